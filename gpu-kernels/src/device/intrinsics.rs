@@ -1,0 +1,68 @@
+//! What depends on the compiler's NVPTX back end, named as `cuda_std` names it.
+
+use core::arch::asm;
+pub use core::intrinsics::{fmaf32 as fma_f32, fmaf64 as fma_f64, sqrtf32 as sqrt_f32, sqrtf64 as sqrt_f64};
+
+pub mod thread {
+    macro_rules! special_registers {
+        ($($name:ident = $intrinsic:ident),*) => {$(
+            #[inline(always)]
+            pub fn $name() -> u32 {
+                // SAFETY: reads a register that every thread has.
+                unsafe { core::arch::nvptx::$intrinsic() }
+            }
+        )*};
+    }
+    special_registers!(
+        thread_idx_x = _thread_idx_x,
+        thread_idx_y = _thread_idx_y,
+        block_idx_x = _block_idx_x,
+        block_idx_y = _block_idx_y,
+        block_idx_z = _block_idx_z
+    );
+}
+
+/// The `value` of the lane whose number differs in the bits of `lanes`. The whole warp must call it.
+#[inline(always)]
+pub fn warp_shuffle_xor(value: f64, lanes: u32) -> f64 {
+    let other;
+    // SAFETY: touches registers only.
+    unsafe {
+        asm!(
+            "{{ .reg .b32 lo, hi; mov.b64 {{lo, hi}}, {value};",
+            "shfl.sync.bfly.b32 lo, lo, {lanes}, 31, -1; shfl.sync.bfly.b32 hi, hi, {lanes}, 31, -1;",
+            "mov.b64 {other}, {{lo, hi}}; }}",
+            value = in(reg64) value, lanes = in(reg32) lanes, other = out(reg64) other, options(nostack),
+        );
+    }
+    other
+}
+
+/// # Safety
+/// `address` is valid and aligned to 16 bytes. If `CONSTANT`, nothing writes it during the launch.
+#[inline(always)]
+pub unsafe fn load_packet<const CONSTANT: bool>(address: *const [u64; 2]) -> [u64; 2] {
+    let (low, high);
+    macro_rules! load {
+        ($instruction:literal) => {
+            asm!($instruction, out(reg64) low, out(reg64) high, in(reg64) address, options(pure, readonly, nostack))
+        };
+    }
+    unsafe {
+        if CONSTANT {
+            load!("ld.global.nc.v2.b64 {{{}, {}}}, [{}];")
+        } else {
+            load!("ld.global.v2.b64 {{{}, {}}}, [{}];")
+        }
+    }
+    [low, high]
+}
+
+/// # Safety
+/// `address` is valid and aligned to 16 bytes.
+#[inline(always)]
+pub unsafe fn store_packet(address: *mut [u64; 2], [low, high]: [u64; 2]) {
+    unsafe {
+        asm!("st.global.v2.b64 [{}], {{{}, {}}};", in(reg64) address, in(reg64) low, in(reg64) high, options(nostack));
+    }
+}

@@ -1,0 +1,172 @@
+//! Running a kernel on a CPU core, with one site in each lane of a vector.
+
+#[cfg(target_arch = "x86_64")]
+mod x86;
+
+use crate::launch::{FOLD_WIDTH, Grid, Kernel, RunPart};
+use crate::math::{Element, Index, Real, Scalar};
+use core::ops::Range;
+
+/// The vector instructions that a loop uses. All give the same bits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Instructions {
+    Scalar,
+    Avx2,
+}
+
+impl Instructions {
+    pub const ALL: [Self; 2] = [Self::Scalar, Self::Avx2];
+
+    pub fn name(self) -> &'static str {
+        ["scalar", "AVX2"][self as usize]
+    }
+
+    /// The widest that this processor has.
+    pub fn best() -> Self {
+        #[cfg(target_arch = "x86_64")]
+        if x86::has_avx2() {
+            return Self::Avx2;
+        }
+        Self::Scalar
+    }
+}
+
+/// Some runs of one slice.
+pub struct Batch<'a> {
+    pub grid: &'a Grid,
+    pub slice: u32,
+    pub runs: Range<u32>,
+    pub instructions: Instructions,
+}
+
+/// Runs the kernel whose arguments the pointer leads to. The processor must have the batch's instructions.
+pub type Loop = unsafe fn(*const (), &Batch);
+
+macro_rules! entry {
+    ($name:expr, $kernel:ty, $sums:expr) => {
+        pub static PROGRAM: $crate::launch::Program = $crate::launch::Program {
+            name: $name,
+            #[cfg(feature = "ptx")]
+            ptx: include_bytes!(concat!("../../ptx/", $name, ".ptx.z")),
+            run: <$kernel as $crate::launch::Kernel<{ $sums }>>::RUN,
+            registers: $crate::host::registers::<$kernel, { $sums }>(),
+            argument_bytes: size_of::<$kernel>(),
+            on_cpu: $crate::host::run_batch::<$kernel, { $sums }>,
+        };
+    };
+}
+pub(crate) use entry;
+
+pub(crate) const fn registers<K: Kernel<SUMS>, const SUMS: usize>() -> u32 {
+    K::REGISTERS[K::Scalar::DOUBLE as usize]
+}
+
+/// The vectors of a precision.
+pub(crate) trait Vectorised: Sized {
+    #[cfg(target_arch = "x86_64")]
+    type Avx2: Real<Scalar = Self>;
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+impl<T> Vectorised for T {}
+
+pub(crate) unsafe fn run_batch<K: Kernel<SUMS, Scalar: Vectorised>, const SUMS: usize>(
+    kernel: *const (),
+    batch: &Batch,
+) {
+    // SAFETY: the contract of `Loop`.
+    let kernel = unsafe { &*kernel.cast::<K>() };
+    match batch.instructions {
+        #[cfg(target_arch = "x86_64")]
+        Instructions::Avx2 => run_lanes::<<K::Scalar as Vectorised>::Avx2, K, SUMS>(kernel, batch),
+        _ => run_lanes::<K::Scalar, K, SUMS>(kernel, batch),
+    }
+}
+
+fn run_lanes<R: Real<Scalar = K::Scalar>, K: Kernel<SUMS>, const SUMS: usize>(kernel: &K, batch: &Batch) {
+    let (grid, slice, last) = (batch.grid, batch.slice, batch.grid.sites() - 1);
+    subroutine!(R, {
+        for run in batch.runs.clone() {
+            for part in 0..kernel.parts() {
+                let mut terms = [[0.0; FOLD_WIDTH as usize]; SUMS];
+                for start in (run * K::RUN..((run + 1) * K::RUN).min(last + 1)).step_by(R::Index::LANES) {
+                    // Lanes beyond the slice repeat its last site, and store the same values there.
+                    let numbers = R::Index::from_lanes(|lane| (start + lane as u32).min(last));
+                    let values = kernel.run(&grid.site::<R>(slice, numbers), part);
+                    for sum in 0..SUMS {
+                        for lane in 0..R::Index::LANES {
+                            let term = if start + lane as u32 <= last { values[sum].lane(lane).to_f64() } else { 0.0 };
+                            terms[sum][(start % K::RUN) as usize + lane] = term;
+                        }
+                    }
+                }
+                for sum in 0..SUMS {
+                    let total = tree_sum(&mut terms[sum][..K::RUN as usize]);
+                    // SAFETY: the back end made room for every run, and no other batch has this one.
+                    unsafe { grid.partial(kernel, RunPart { slice, run, part }, sum as u32).write(total) };
+                }
+            }
+        }
+    });
+}
+
+#[inline(always)]
+fn tree_sum(values: &mut [f64]) -> f64 {
+    let mut half = values.len() / 2;
+    while half > 0 {
+        for n in 0..half {
+            values[n] += values[n + half];
+        }
+        half /= 2;
+    }
+    values[0]
+}
+
+/// Adds up one row of partial sums in the order in which a GPU does.
+pub fn fold(row: &[f64]) -> f64 {
+    let mut sums = [0.0; FOLD_WIDTH as usize];
+    for chunk in row.chunks(sums.len()) {
+        sums.iter_mut().zip(chunk).for_each(|(sum, value)| *sum += value);
+    }
+    tree_sum(&mut sums)
+}
+
+/// Calls `body`, compiled for the fused multiply-add instruction where that is not a given.
+#[inline(always)]
+pub(crate) fn subroutine<Output>(body: impl FnOnce() -> Output) -> Output {
+    #[inline(never)]
+    fn call<Output>(body: impl FnOnce() -> Output) -> Output {
+        #[cfg(target_arch = "x86_64")]
+        if x86::has_avx2() {
+            // SAFETY: just detected.
+            return unsafe { x86::with_avx2(body) };
+        }
+        body()
+    }
+    call(body)
+}
+
+macro_rules! standard_functions {
+    ($type:ty, $fma:ident, $sqrt:ident) => {
+        #[inline(always)]
+        pub(crate) fn $fma(a: $type, b: $type, c: $type) -> $type {
+            a.mul_add(b, c)
+        }
+        #[inline(always)]
+        pub(crate) fn $sqrt(a: $type) -> $type {
+            a.sqrt()
+        }
+    };
+}
+standard_functions!(f32, fma_f32, sqrt_f32);
+standard_functions!(f64, fma_f64, sqrt_f64);
+
+#[inline(always)]
+pub(crate) unsafe fn load_packet<const CONSTANT: bool>(address: *const [u64; 2]) -> [u64; 2] {
+    unsafe { address.read() }
+}
+
+#[inline(always)]
+pub(crate) unsafe fn store_packet(address: *mut [u64; 2], bits: [u64; 2]) {
+    unsafe { address.write(bits) }
+}

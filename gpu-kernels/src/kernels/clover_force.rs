@@ -1,0 +1,67 @@
+//! The derivative of Σ_x Σ_planes Re tr[L (C - C^+)/8] with respect to the links, for a fixed anti-Hermitian L.
+
+use crate::lattice::{AlgebrasMut, Links, Offset, Site, TIME, View};
+use crate::launch::Kernel;
+use crate::math::{Algebra, Matrix, Real, Scalar};
+
+/// Adds `weight` times the force to the momenta.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct CloverForce<'a, T> {
+    pub links: Links<'a, T>,
+    /// As [`super::SigmaOuter`] leaves it.
+    pub insertion: View<'a, T, 18>,
+    pub momenta: AlgebrasMut<'a, T>,
+    pub weight: T,
+}
+
+impl<T: Scalar> CloverForce<'_, T> {
+    /// L in the plane of two axes, whatever their order.
+    #[inline(always)]
+    fn insertion<R: Real>(&self, x: Offset<R>, mu: u32, nu: u32) -> Matrix<R> {
+        let temporal = mu == TIME || nu == TIME;
+        let both = self.insertion.load(x, if temporal { mu + nu - TIME } else { 3 - mu - nu });
+        Matrix::anti_hermitian(
+            &array!(n in [0, 1, 2, 3, 4, 5, 6, 7, 8] => if temporal { both[n] } else { both[9 + n] }),
+        )
+    }
+}
+
+impl<T: Scalar> Kernel<0> for CloverForce<'_, T> {
+    type Scalar = T;
+    const RUN: u32 = 8;
+
+    #[inline(always)]
+    fn parts(&self) -> u32 {
+        4
+    }
+
+    #[inline(always)]
+    fn run<R: Real<Scalar = T>>(&self, x: &Site<R>, mu: u32) -> [R; 0] {
+        let (near, far) = (x.here, x.here + x.hop(mu, 1));
+        let mut sum = Matrix::zero();
+        for plaquette in 2..8 {
+            let (nu, upper) = (mu ^ (plaquette / 2), plaquette % 2 == 0);
+            let aside = x.hop(nu, if upper { 1 } else { -1 });
+            // The way back from x+μ to x, with L inserted at each of its four corners in turn.
+            let side = array!(end in [far, near] => {
+                let link = self.links.at(if upper { end } else { end + aside }, nu);
+                if upper { link } else { link.adj().full().top() }
+            });
+            let mut path = side[0];
+            let mut inserted = self.insertion(far, mu, nu) * path.full();
+            inserted = inserted.add_product(&path.full(), &self.insertion(far + aside, mu, nu));
+            each!(leg in [(self.links.at(near + aside, mu), near + aside), (side[1], near)] {
+                let (link, corner) = leg;
+                path = path * link.adj();
+                inserted = (inserted * link.adj().full()).add_product(&path.full(), &self.insertion(corner, mu, nu));
+            });
+            // L belongs to the orientation with the higher axis first.
+            sum = sum.add_scaled(if upper == (mu > nu) { R::of(1.0) } else { R::of(-1.0) }, &inserted);
+        }
+        let force = Algebra::project(&(self.links.at(near, mu).full() * sum));
+        let momentum = self.momenta.at(near, mu).add_scaled(R::splat(self.weight) * R::of(0.125), &force);
+        self.momenta.set(near, mu, &momentum);
+        []
+    }
+}

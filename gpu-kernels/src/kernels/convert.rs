@@ -1,0 +1,32 @@
+//! Copies of SU(3) fields, in either precision.
+
+use crate::lattice::{Links, LinksMut, Site};
+use crate::launch::Kernel;
+use crate::math::{Real, Scalar};
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Convert<'a, From, To> {
+    pub from: Links<'a, From>,
+    pub to: LinksMut<'a, To>,
+    pub slots: u32,
+    /// From this many slots, the rounding that has led out of SU(3) is removed. It may be that of f32.
+    pub reunitarise: u32,
+}
+
+impl<From: Scalar, To: Scalar> Kernel<0> for Convert<'_, From, To> {
+    type Scalar = To;
+    const RUN: u32 = 32;
+
+    #[inline(always)]
+    fn parts(&self) -> u32 {
+        self.slots
+    }
+
+    #[inline(always)]
+    fn run<R: Real<Scalar = To>>(&self, x: &Site<R>, slot: u32) -> [R; 0] {
+        let matrix = self.from.at(x.here, slot);
+        self.to.set(x.here, slot, &if slot < self.reunitarise { matrix.polished().polished() } else { matrix });
+        []
+    }
+}

@@ -1,0 +1,120 @@
+//! Energy and topological charge in one pass over a plane and its dual, from any definition of the field strength.
+
+use crate::lattice::{Algebras, AlgebrasMut, Links, Offset, PlainMut, Site, Step, dual_planes};
+use crate::launch::Kernel;
+use crate::math::{Algebra, Matrix, Real, Scalar, Su3};
+use core::f64::consts::PI;
+
+pub trait Strength<T>: Copy {
+    /// F_μν(x), for the axes of `plane`.
+    fn at<R: Real<Scalar = T>>(&self, x: &Site<R>, plane: u32, axes: (u32, u32)) -> Algebra<R>;
+}
+
+/// TA(C)/4, where C is the sum of the four plaquettes at a site.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Clover<'a, T>(pub Links<'a, T>);
+
+impl<T: Scalar> Clover<'_, T> {
+    /// The lower minus the upper staple of the link from `near` to `far`.
+    #[inline(always)]
+    fn staples<R: Real>(&self, x: &Site<R>, near: Offset<R>, far: Offset<R>, (mu, nu): (u32, u32)) -> Matrix<R> {
+        let (line, side) = (self.0.along(mu), self.0.along(nu));
+        let upper = line.upper_staple(&side, near, far, x.hop(nu, 1));
+        upper.full().scale(R::of(-1.0)) + line.lower_staple(&side, near, far, x.hop(nu, -1))
+    }
+}
+
+impl<T: Scalar> Strength<T> for Clover<'_, T> {
+    #[inline(always)]
+    fn at<R: Real<Scalar = T>>(&self, x: &Site<R>, _: u32, axes: (u32, u32)) -> Algebra<R> {
+        let mu = axes.0;
+        let (ahead, behind) = (x.here + x.hop(mu, 1), x.here + x.hop(mu, -1));
+        let front = Algebra::project(&(self.staples(x, x.here, ahead, axes) * self.0.at(x.here, mu).adj().full()));
+        let rear = self.staples(x, behind, x.here, axes);
+        (front + Algebra::project(&(self.0.at(behind, mu).adj().full() * rear))).scale(R::of(0.25))
+    }
+}
+
+/// 5/3 F_1x1 - 1/6 (F_1x2 + F_2x1), which has no error of order a².
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct ImprovedClover<'a, T>(pub Links<'a, T>);
+
+impl<T: Scalar> Strength<T> for ImprovedClover<'_, T> {
+    #[inline(always)]
+    fn at<R: Real<Scalar = T>>(&self, x: &Site<R>, _: u32, (mu, nu): (u32, u32)) -> Algebra<R> {
+        let mut strength = Algebra::zero();
+        for leaf in 0..12 {
+            let (shape, quadrant) = (leaf / 4, leaf % 4);
+            let (mut y, mut product) = (*x, Su3::identity());
+            for side in quadrant..quadrant + 4 {
+                let step = Step::new(if side & 1 == 0 { mu } else { nu }, side & 2 != 0);
+                for _ in 0..if shape == 1 + (side & 1) { 2 } else { 1 } {
+                    product = self.0.walk(&mut y, product, step);
+                }
+            }
+            let weight = if shape == 0 { R::of(5.0 / 12.0) } else { R::of(-1.0 / 24.0) };
+            strength = strength.add_scaled(weight, &Algebra::project(&product.full()));
+        }
+        strength
+    }
+}
+
+/// A field with a slot for each plane.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct StoredStrength<'a, T>(pub Algebras<'a, T>);
+
+impl<T: Scalar> Strength<T> for StoredStrength<'_, T> {
+    #[inline(always)]
+    fn at<R: Real<Scalar = T>>(&self, x: &Site<R>, plane: u32, _: (u32, u32)) -> Algebra<R> {
+        self.0.at(x.here, plane)
+    }
+}
+
+/// Sums the temporal energy, the spatial energy and the charge. Part k takes the two planes of [`dual_planes`].
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct EnergyCharge<'a, T, S> {
+    pub strength: S,
+    /// If present, gets the field strength.
+    pub keep: AlgebrasMut<'a, T>,
+    /// If present, gets each part's charge density as `[site][part]`.
+    pub density: PlainMut<'a, T>,
+}
+
+impl<T: Scalar, S: Strength<T>> Kernel<3> for EnergyCharge<'_, T, S> {
+    type Scalar = T;
+    const RUN: u32 = 8;
+
+    #[inline(always)]
+    fn parts(&self) -> u32 {
+        3
+    }
+
+    #[inline(always)]
+    fn run<R: Real<Scalar = T>>(&self, x: &Site<R>, k: u32) -> [R; 3] {
+        let (mut temporal, mut spatial);
+        spatial = Algebra::zero();
+        // A true loop: unrolled, the loads of both planes compete for the registers.
+        let mut plane = 3 + k;
+        loop {
+            temporal = spatial;
+            spatial = self.strength.at(x, plane, if plane >= 3 { dual_planes(k)[0] } else { dual_planes(k)[1] });
+            if self.keep.is_present() {
+                self.keep.set(x.here, plane, &spatial);
+            }
+            if plane < 3 {
+                break;
+            }
+            plane = 2 - k;
+        }
+        let factor = R::of(0.5 / (PI * PI));
+        let charge = temporal.dot(&spatial) * if k == 1 { -factor } else { factor };
+        if self.density.is_present() {
+            self.density.scatter(x.number(x.slice), 3, k as usize, charge);
+        }
+        [R::of(2.0) * temporal.dot(&temporal), R::of(2.0) * spatial.dot(&spatial), charge]
+    }
+}

@@ -1,0 +1,136 @@
+//! The gauge-fixing functional as a function of a transformation G, over links that stay as they are.
+
+use super::{Control, Spectrum};
+use crate::lattice::{Links, LinksMut, Plain, Site};
+use crate::launch::Kernel;
+use crate::math::{Algebra, Matrix, Real, SUBGROUPS, Scalar, Su2};
+
+/// The links G(x) U_μ(x) G(x+μ)^+ along the first `dimensions` axes.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Transformed<'a, T> {
+    pub links: Links<'a, T>,
+    pub dimensions: u32,
+    pub controls: Plain<'a, Control>,
+}
+
+impl<T: Scalar> Transformed<'_, T> {
+    /// M = Σ_μ [G(x+μ) U_μ(x)^+ + G(x-μ) U_μ(x-μ)], so that the links at x add Re tr(G(x) M^+) to the functional.
+    #[inline(always)]
+    fn environment<R: Real>(&self, transformation: &Links<T>, x: &Site<R>) -> Matrix<R> {
+        let mut sum = Matrix::zero();
+        each!(mu in [0, 1, 2, 3] {
+            if mu < 3 || self.dimensions == 4 {
+                let (ahead, behind) = (x.here + x.hop(mu, 1), x.here + x.hop(mu, -1));
+                sum = sum + transformation.at(ahead, 0) * self.links.at(x.here, mu).adj();
+                sum = sum + transformation.at(behind, 0) * self.links.at(behind, mu);
+            }
+        });
+        sum
+    }
+
+    #[inline(always)]
+    fn skips<R: Real>(&self, x: &Site<R>) -> bool {
+        self.controls.get(x.slice as usize).active == 0
+    }
+}
+
+/// Sums Re tr U and tr(Δ Δ^+), and leaves Δ in the spectrum if that is present.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct GaugeGradient<'a, T> {
+    pub field: Transformed<'a, T>,
+    pub transformation: Links<'a, T>,
+    pub spectrum: Spectrum<'a>,
+}
+
+impl<T: Scalar> Kernel<2> for GaugeGradient<'_, T> {
+    type Scalar = T;
+    const RUN: u32 = 32;
+
+    #[inline(always)]
+    fn parts(&self) -> u32 {
+        1
+    }
+
+    #[inline(always)]
+    fn run<R: Real<Scalar = T>>(&self, x: &Site<R>, _: u32) -> [R; 2] {
+        if self.field.skips(x) {
+            return [R::of(0.0); 2];
+        }
+        let environment = self.field.environment(&self.transformation, x);
+        let own = self.transformation.at(x.here, 0).full();
+        let delta = Algebra::project(&(environment * own.adj())).scale(R::of(2.0));
+        if self.spectrum.0.is_present() {
+            self.spectrum.set(x, &delta);
+        }
+        // Each link is seen from both of its ends.
+        [R::of(0.5) * own.dot(&environment), R::of(2.0) * delta.dot(&delta)]
+    }
+}
+
+/// One step of overrelaxation on the sites of one parity. Mandula and Ogilvie (1990).
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Relax<'a, T> {
+    pub field: Transformed<'a, T>,
+    pub transformation: LinksMut<'a, T>,
+    pub omega: T,
+}
+
+impl<T: Scalar> Kernel<0> for Relax<'_, T> {
+    type Scalar = T;
+    const RUN: u32 = 32;
+
+    #[inline(always)]
+    fn parts(&self) -> u32 {
+        1
+    }
+
+    #[inline(always)]
+    fn run<R: Real<Scalar = T>>(&self, x: &Site<R>, _: u32) -> [R; 0] {
+        if !self.field.skips(x) {
+            let environment = self.field.environment(&self.transformation.others(), x);
+            let mut own = self.transformation.at(x.here, 0).full();
+            each!(subgroup in [SUBGROUPS[0], SUBGROUPS[1], SUBGROUPS[2]] {
+                let rotation = Su2::of_product(&environment, &own, subgroup).overrelaxed(R::splat(self.omega));
+                own = rotation.rotate(&own, subgroup);
+            });
+            self.transformation.set(x.here, 0, &own.top().polished());
+        }
+        []
+    }
+}
+
+/// G = exp(X) G, where X is the slice's step times the spectrum.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Rotate<'a, T> {
+    pub transformation: LinksMut<'a, T>,
+    pub spectrum: Spectrum<'a>,
+    pub controls: Plain<'a, Control>,
+    /// 1 to use 1 + X, made unitary, in place of the exponential.
+    pub linear: u32,
+}
+
+impl<T: Scalar> Kernel<0> for Rotate<'_, T> {
+    type Scalar = T;
+    const RUN: u32 = 32;
+
+    #[inline(always)]
+    fn parts(&self) -> u32 {
+        1
+    }
+
+    #[inline(always)]
+    fn run<R: Real<Scalar = T>>(&self, x: &Site<R>, _: u32) -> [R; 0] {
+        let control = self.controls.get(x.slice as usize);
+        if control.active != 0 {
+            let own = self.transformation.at(x.here, 0);
+            let generator = self.spectrum.at(x).scale(R::of(control.step.into()));
+            let rotation = if self.linear != 0 { generator.linear_rotation() } else { generator.exp() };
+            self.transformation.set(x.here, 0, &(rotation * own).polished());
+        }
+        []
+    }
+}

@@ -1,0 +1,95 @@
+//! Traces of long products. Either may be taken in pieces, which gives the same bits as taking it at once.
+
+use crate::lattice::{Links, LinksMut, Offset, Plain, Site, Step, TIME};
+use crate::launch::Kernel;
+use crate::math::{Index, Real, Scalar, Su3};
+
+/// Sums the trace of the product of `length` time links. It is launched on the first of their slices.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Polyakov<'a, T> {
+    pub links: Links<'a, T>,
+    pub length: u32,
+    /// One slice with the product of the earlier links, if there are any.
+    pub start: Links<'a, T>,
+    /// If present, one slice that gets the product.
+    pub end: LinksMut<'a, T>,
+}
+
+impl<T: Scalar> Kernel<2> for Polyakov<'_, T> {
+    type Scalar = T;
+    const RUN: u32 = 32;
+
+    #[inline(always)]
+    fn parts(&self) -> u32 {
+        1
+    }
+
+    #[inline(always)]
+    fn run<R: Real<Scalar = T>>(&self, x: &Site<R>, _: u32) -> [R; 2] {
+        // With so few threads, each must have several loads in flight.
+        const BATCH: u32 = 8;
+        let position = Offset(x.position());
+        let at = |t: u32| x.here + Offset(R::Index::from_lanes(|_| t.min(self.length - 1) * x.geometry.strides[3]));
+        let mut product = if self.start.is_present() { self.start.at(position, 0) } else { Su3::identity() };
+        for batch in 0..self.length.div_ceil(BATCH) {
+            let links = array!(n in [0, 1, 2, 3, 4, 5, 6, 7] => self.links.at(at(batch * BATCH + n), TIME));
+            each!(n in [0, 1, 2, 3, 4, 5, 6, 7] {
+                let longer = product * links[n];
+                if batch * BATCH + (n as u32) < self.length {
+                    product = longer;
+                }
+            });
+        }
+        if self.end.is_present() {
+            self.end.set(position, 0, &product);
+        }
+        let trace = product.trace();
+        [trace.re, trace.im]
+    }
+}
+
+/// Sums the trace of the product along paths of equal length that end at the site, one path for each part.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Walk<'a, T> {
+    pub links: Links<'a, T>,
+    /// As `[path][step]`.
+    pub steps: Plain<'a, Step>,
+    pub paths: u32,
+    pub length: u32,
+    /// For each path, the product of its earlier pieces at the site where they end, if there are any.
+    pub start: Links<'a, T>,
+    /// If present, gets the products.
+    pub end: LinksMut<'a, T>,
+}
+
+impl<T: Scalar> Kernel<2> for Walk<'_, T> {
+    type Scalar = T;
+    const RUN: u32 = 8;
+
+    #[inline(always)]
+    fn parts(&self) -> u32 {
+        self.paths
+    }
+
+    #[inline(always)]
+    fn run<R: Real<Scalar = T>>(&self, x: &Site<R>, path: u32) -> [R; 2] {
+        let step = |n: u32| *self.steps.get((path * self.length + n) as usize);
+        let mut y = *x;
+        if self.start.is_present() || self.end.is_present() {
+            for n in 0..self.length {
+                y = y.moved(step(n).axis(), -step(n).sign());
+            }
+        }
+        let mut product = if self.start.is_present() { self.start.at(y.here, path) } else { Su3::identity() };
+        for n in 0..self.length {
+            product = self.links.walk(&mut y, product, step(n));
+        }
+        if self.end.is_present() {
+            self.end.set(x.here, path, &product);
+        }
+        let trace = product.trace();
+        [trace.re, trace.im]
+    }
+}

@@ -1,0 +1,78 @@
+//! The gluon field in momentum space, one axis at a time.
+//!
+//! Two real components of A = Σ c_a λ_a share each complex field. That mixes p with -p, and sums over both are exact.
+
+use super::fourier::planar_index;
+use crate::lattice::{Links, Plain, PlainMut, Site, TIME, ViewMut};
+use crate::launch::Kernel;
+use crate::math::{Algebra, Complex, Index, Real, Scalar};
+
+/// Leaves TA(U_μ) in four complex fields in the order `[t][field][z][y][x]`.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Potential<'a, T> {
+    pub links: Links<'a, T>,
+    pub mu: u32,
+    pub fields: PlainMut<'a, f64>,
+}
+
+impl<T: Scalar> Kernel<0> for Potential<'_, T> {
+    type Scalar = f64;
+    const RUN: u32 = 32;
+
+    #[inline(always)]
+    fn parts(&self) -> u32 {
+        1
+    }
+
+    #[inline(always)]
+    fn run<R: Real<Scalar = f64>>(&self, x: &Site<R>, _: u32) -> [R; 0] {
+        let potential = Algebra::project(&self.links.at(x.here, self.mu).full());
+        for n in 0..8 {
+            for lane in 0..R::Index::LANES {
+                self.fields.set(2 * planar_index(x, n / 2, lane) + n % 2, potential.0[n].lane(lane));
+            }
+        }
+        []
+    }
+}
+
+/// Adds one axis's transformed fields to the power Σ_μ tr(A_μ A_μ^+) and to the divergence Σ_μ p̂_μ A_μ.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct GluonPower<'a> {
+    pub fields: Plain<'a, f64>,
+    pub mu: u32,
+    /// 1 - exp(-i p) for each momentum of the axis. That is i p̂ times the phase of half a link.
+    pub derivatives: Plain<'a, f64>,
+    pub divergence: ViewMut<'a, f64, 8>,
+    /// The power, and tr(D D^+) for the divergence D.
+    pub out: ViewMut<'a, f64, 2>,
+}
+
+impl Kernel<0> for GluonPower<'_> {
+    type Scalar = f64;
+    const RUN: u32 = 32;
+
+    #[inline(always)]
+    fn parts(&self) -> u32 {
+        1
+    }
+
+    #[inline(always)]
+    fn run<R: Real<Scalar = f64>>(&self, x: &Site<R>, _: u32) -> [R; 0] {
+        let k = if self.mu == TIME { R::Index::from_lanes(|_| x.time()) } else { x.coordinates(self.mu) };
+        let derivative = Complex::new(self.derivatives.gather(k, 2, 0), self.derivatives.gather(k, 2, 1));
+        let (mut divergence, mut power) = (self.divergence.at(x.here, 0), self.out.load(x.here, 0)[0]);
+        each!(field in [0, 1, 2, 3] {
+            let [re, im] = array!(n in [0, 1] => R::from_lanes(|lane| *self.fields.get(2 * planar_index(x, field, lane) + n)));
+            let (value, sum) = (Complex::new(re, im), Complex::new(divergence.0[2 * field], divergence.0[2 * field + 1]));
+            let sum = derivative.fma(value, sum);
+            (divergence.0[2 * field], divergence.0[2 * field + 1]) = (sum.re, sum.im);
+            power = R::of(2.0).fma(value.norm_sqr(), power);
+        });
+        self.divergence.set(x.here, 0, &divergence);
+        self.out.store(x.here, 0, &[power, R::of(2.0) * divergence.dot(&divergence)]);
+        []
+    }
+}

@@ -1,0 +1,123 @@
+//! Between a field and arrays in plain order.
+
+use crate::lattice::{Links, LinksMut, Plain, PlainMut, Site, TIME, ViewMut};
+use crate::launch::Kernel;
+use crate::math::{Index, Matrix, Real, Scalar};
+
+/// Copies records, each the packets of one slot at one site, to or from a field of any kind.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Transfer<'a> {
+    /// The field, seen as one packet in each slot.
+    pub field: ViewMut<'a, f64, 2>,
+    pub records: PlainMut<'a, [u64; 2]>,
+    /// The site and the slot of each record, in a launch over the records. If it is absent, the launch is over the
+    /// field's sites, and the records are in their order from `first_slice` on.
+    pub places: Plain<'a, [u32; 2]>,
+    pub first_slice: u32,
+    pub slots: u32,
+    pub packets: u32,
+    pub to_field: u32,
+}
+
+impl Kernel<0> for Transfer<'_> {
+    type Scalar = f64;
+    const RUN: u32 = 32;
+
+    #[inline(always)]
+    fn parts(&self) -> u32 {
+        if self.places.is_present() { 1 } else { self.slots }
+    }
+
+    #[inline(always)]
+    fn run<R: Real<Scalar = f64>>(&self, x: &Site<R>, part: u32) -> [R; 0] {
+        for lane in 0..R::Index::LANES {
+            let here = x.here.0.lane(lane);
+            let (record, [site, slot]) = if self.places.is_present() {
+                (here as usize, *self.places.get(here as usize))
+            } else {
+                (
+                    x.number(x.slice - self.first_slice).lane(lane) as usize * self.slots as usize + part as usize,
+                    [here, part],
+                )
+            };
+            for packet in 0..self.packets {
+                let (inside, outside) =
+                    (slot * self.packets + packet, record * self.packets as usize + packet as usize);
+                if self.to_field != 0 {
+                    self.field.set_bits(site, inside, self.records.get(outside));
+                } else {
+                    self.records.set(outside, self.field.bits(site, inside));
+                }
+            }
+        }
+        []
+    }
+}
+
+/// Takes the first two rows of full matrices, given as `[site][slot][3][3]` from `first_slice` on, and undoes the sign
+/// of those in -SU(3). It counts the matrices that are in SU(3), those in -SU(3) and those that are zero.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct ImportMatrices<'a, T> {
+    pub matrices: Plain<'a, T>,
+    pub out: LinksMut<'a, T>,
+    pub first_slice: u32,
+    pub slots: u32,
+}
+
+impl<T: Scalar> Kernel<3> for ImportMatrices<'_, T> {
+    type Scalar = T;
+    const RUN: u32 = 32;
+
+    #[inline(always)]
+    fn parts(&self) -> u32 {
+        self.slots
+    }
+
+    #[inline(always)]
+    fn run<R: Real<Scalar = T>>(&self, x: &Site<R>, slot: u32) -> [R; 3] {
+        let site = x.number(x.slice - self.first_slice);
+        let mut reals = [R::of(0.0); 18];
+        for n in 0..18 {
+            reals[n] = self.matrices.gather(site, 18 * self.slots as usize, 18 * slot as usize + n);
+        }
+        let matrix = Matrix::from_reals(&reals);
+        let (proper, negated, zero) = (matrix.is_su3(), matrix.scale(R::of(-1.0)).is_su3(), matrix.is_zero());
+        self.out.set(x.here, slot, &matrix.scale(R::select(negated, R::of(-1.0), R::of(1.0))).top());
+        [R::indicator(proper), R::indicator(negated), R::indicator(zero)]
+    }
+}
+
+/// The inverse of [`ImportMatrices`].
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct ExportMatrices<'a, T> {
+    pub links: Links<'a, T>,
+    pub matrices: PlainMut<'a, T>,
+    pub first_slice: u32,
+    pub slots: u32,
+    /// The factor on the time links of the last slice.
+    pub boundary_sign: T,
+}
+
+impl<T: Scalar> Kernel<0> for ExportMatrices<'_, T> {
+    type Scalar = T;
+    const RUN: u32 = 32;
+
+    #[inline(always)]
+    fn parts(&self) -> u32 {
+        self.slots
+    }
+
+    #[inline(always)]
+    fn run<R: Real<Scalar = T>>(&self, x: &Site<R>, slot: u32) -> [R; 0] {
+        let on_boundary = slot == TIME && x.time() + 1 == x.geometry.time_extent;
+        let sign = if on_boundary { R::splat(self.boundary_sign) } else { R::of(1.0) };
+        let (site, reals) = (x.number(x.slice - self.first_slice), self.links.at(x.here, slot).full().to_reals());
+        for n in 0..18 {
+            self.matrices.scatter(site, 18 * self.slots as usize, 18 * slot as usize + n, reals[n] * sign);
+        }
+        []
+    }
+}

@@ -1,0 +1,105 @@
+//! Staples and paths: the products of links that every measurement, smearing and force is made of.
+
+use super::{Links, Offset, Site, TIME};
+use crate::math::{Element, Matrix, Real, Su3};
+
+/// The links of one slot of a field, which run along `axis`.
+#[derive(Clone, Copy)]
+pub struct Line<'a, T> {
+    pub links: Links<'a, T>,
+    pub slot: u32,
+    pub axis: u32,
+}
+
+impl<T: Element> Line<'_, T> {
+    #[inline(always)]
+    pub fn at<R: Real>(&self, x: Offset<R>) -> Su3<R> {
+        self.links.at(x, self.slot)
+    }
+
+    /// B(x) A(x+ν) B(x+μ)^+, where A is this line and B is `side`. `near` is x, `far` is x+μ and `up` leads along ν.
+    #[inline(always)]
+    pub fn upper_staple<R: Real>(&self, side: &Self, near: Offset<R>, far: Offset<R>, up: Offset<R>) -> Su3<R> {
+        side.at(near) * self.at(near + up) * side.at(far).adj()
+    }
+
+    /// B(x-ν)^+ A(x-ν) B(x-ν+μ), where `down` leads against ν.
+    #[inline(always)]
+    pub fn lower_staple<R: Real>(&self, side: &Self, near: Offset<R>, far: Offset<R>, down: Offset<R>) -> Su3<R> {
+        side.at(near + down).adj() * self.at(near + down) * side.at(far + down)
+    }
+
+    /// `sum` plus both staples of the link at `x` in the plane of `side`.
+    #[inline(always)]
+    pub fn add_staples<R: Real>(&self, sum: Matrix<R>, side: &Self, x: &Site<R>) -> Matrix<R> {
+        let far = x.here + x.hop(self.axis, 1);
+        let sum = sum + self.upper_staple(side, x.here, far, x.hop(side.axis, 1));
+        sum + self.lower_staple(side, x.here, far, x.hop(side.axis, -1))
+    }
+}
+
+/// One link of a path: twice the axis, plus one if it is walked backwards.
+#[repr(transparent)]
+#[derive(Clone, Copy)]
+pub struct Step(pub u8);
+
+impl Step {
+    #[inline(always)]
+    pub fn new(axis: u32, backwards: bool) -> Self {
+        Self(2 * axis as u8 + u8::from(backwards))
+    }
+
+    #[inline(always)]
+    pub fn axis(self) -> u32 {
+        u32::from(self.0 / 2)
+    }
+
+    #[inline(always)]
+    pub fn sign(self) -> i32 {
+        1 - 2 * i32::from(self.0 & 1)
+    }
+}
+
+impl<'a, T: Element> Links<'a, T> {
+    /// The links of a gauge field along one axis.
+    #[inline(always)]
+    pub fn along(&self, axis: u32) -> Line<'a, T> {
+        Line { links: *self, slot: axis, axis }
+    }
+
+    /// The sum of the staples of a link that lie within the first `dimensions` axes.
+    #[inline(always)]
+    pub fn staples<R: Real>(&self, x: &Site<R>, mu: u32, dimensions: u32) -> Matrix<R> {
+        let mut sum = Matrix::zero();
+        for k in 1..4 {
+            // The threads of μ and ν work on their common plane at the same time, and share its cache lines.
+            let nu = mu ^ k;
+            if nu < dimensions {
+                sum = self.along(mu).add_staples(sum, &self.along(nu), x);
+            }
+        }
+        sum
+    }
+
+    /// Takes one step from `x`, and multiplies `product` by the link walked.
+    #[inline(always)]
+    pub fn walk<R: Real>(&self, x: &mut Site<R>, product: Su3<R>, step: Step) -> Su3<R> {
+        let axis = step.axis();
+        if step.sign() > 0 {
+            let link = self.at(x.here, axis);
+            *x = x.moved(axis, 1);
+            product * link
+        } else {
+            *x = x.moved(axis, -1);
+            product * self.at(x.here, axis).adj()
+        }
+    }
+}
+
+/// The axes (μ, ν) of the temporal plane 3 + `k`, then of its dual, the spatial plane 2 - `k`.
+///
+/// The planes 0 to 5 are (1,0) (2,0) (2,1) (3,0) (3,1) (3,2).
+#[inline(always)]
+pub fn dual_planes(k: u32) -> [(u32, u32); 2] {
+    [(TIME, k), (if k == 2 { 1 } else { 2 }, if k == 0 { 1 } else { 0 })]
+}

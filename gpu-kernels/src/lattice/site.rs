@@ -1,0 +1,114 @@
+//! A site for each lane, and the way to its periodic neighbours.
+
+use super::Geometry;
+use crate::math::{Index, Real};
+use core::ops::Add;
+
+/// The time axis. The spatial ones are 0, 1 and 2.
+pub const TIME: u32 = 3;
+
+/// The number of a site in memory, or the difference of two. Hops along different axes add up.
+#[derive(Clone, Copy)]
+pub struct Offset<R: Real>(pub R::Index);
+
+impl<R: Real> Add for Offset<R> {
+    type Output = Self;
+    #[inline(always)]
+    fn add(self, other: Self) -> Self {
+        Self(R::Index::from_lanes(|lane| self.0.lane(lane).wrapping_add(other.0.lane(lane))))
+    }
+}
+
+/// All lanes lie in one time slice.
+#[derive(Clone, Copy)]
+pub struct Site<'g, R: Real> {
+    pub here: Offset<R>,
+    pub space: [R::Index; 3],
+    /// The time slice, counted in memory.
+    pub slice: u32,
+    pub geometry: &'g Geometry,
+}
+
+/// `values[axis]`. The compiler would turn a plain choice among four back into a run-time index.
+#[inline(always)]
+fn pick(values: [u32; 4], axis: u32) -> u32 {
+    let when = |which: u32| values[which as usize] & u32::from(axis == which).wrapping_neg();
+    when(0) | when(1) | when(2) | when(3)
+}
+
+impl<'g, R: Real> Site<'g, R> {
+    /// The sites with these numbers within a slice.
+    #[inline(always)]
+    pub fn new(geometry: &'g Geometry, slice: u32, position: R::Index) -> Self {
+        let [along_x, along_y] = &geometry.divisors;
+        let row = R::Index::from_lanes(|lane| along_x.divide(position.lane(lane)).0);
+        let space = [
+            R::Index::from_lanes(|lane| along_x.divide(position.lane(lane)).1),
+            R::Index::from_lanes(|lane| along_y.divide(row.lane(lane)).1),
+            R::Index::from_lanes(|lane| along_y.divide(row.lane(lane)).0),
+        ];
+        let here = R::Index::from_lanes(|lane| slice * geometry.strides[3] + position.lane(lane));
+        Self { here: Offset(here), space, slice, geometry }
+    }
+
+    #[inline(always)]
+    pub fn time(&self) -> u32 {
+        self.geometry.time(self.slice)
+    }
+
+    /// The site's number within its slice.
+    #[inline(always)]
+    pub fn position(&self) -> R::Index {
+        R::Index::from_lanes(|lane| self.here.0.lane(lane) - self.slice * self.geometry.strides[3])
+    }
+
+    /// The site's number in an array without padding whose slice `slice` is this site's.
+    #[inline(always)]
+    pub fn number(&self, slice: u32) -> R::Index {
+        let position = self.position();
+        R::Index::from_lanes(|lane| slice * self.geometry.slice_sites + position.lane(lane))
+    }
+
+    /// 0 on even sites, 1 on odd ones.
+    #[inline(always)]
+    pub fn parity(&self) -> R::Index {
+        let [x, y, z] = &self.space;
+        R::Index::from_lanes(|lane| (x.lane(lane) + y.lane(lane) + z.lane(lane) + self.time()) & 1)
+    }
+
+    /// Time is counted in memory.
+    #[inline(always)]
+    pub fn coordinates(&self, axis: u32) -> R::Index {
+        let [x, y, z] = &self.space;
+        R::Index::from_lanes(|lane| pick([x.lane(lane), y.lane(lane), z.lane(lane), self.slice], axis))
+    }
+
+    /// The change of a coordinate by at most two steps, wrapped around.
+    #[inline(always)]
+    fn wrapped(&self, coordinate: u32, axis: u32, steps: i32) -> u32 {
+        let extent = pick(self.geometry.extents, axis) as i32;
+        let wrap = if steps > 0 { -extent } else { extent };
+        (if coordinate.wrapping_add_signed(steps) < extent as u32 { steps } else { steps + wrap }) as u32
+    }
+
+    /// The way to the site at most two `steps` along an axis.
+    #[inline(always)]
+    pub fn hop(&self, axis: u32, steps: i32) -> Offset<R> {
+        let (stride, coordinates) = (pick(self.geometry.strides, axis), self.coordinates(axis));
+        Offset(R::Index::from_lanes(|lane| self.wrapped(coordinates.lane(lane), axis, steps).wrapping_mul(stride)))
+    }
+
+    /// The site at most two `steps` along an axis.
+    #[inline(always)]
+    pub fn moved(&self, axis: u32, steps: i32) -> Self {
+        let moved = |along: u32, coordinate: u32| {
+            if along == axis { coordinate.wrapping_add(self.wrapped(coordinate, along, steps)) } else { coordinate }
+        };
+        Self {
+            here: self.here + self.hop(axis, steps),
+            space: array!(d in [0, 1, 2] => R::Index::from_lanes(|lane| moved(d as u32, self.space[d].lane(lane)))),
+            slice: moved(TIME, self.slice),
+            geometry: self.geometry,
+        }
+    }
+}

@@ -1,0 +1,266 @@
+//! A kernel's access to memory.
+//!
+//! A field has some slots at each site, such as the four directions, with `N` numbers in each. These are cut into
+//! packets of 16 bytes, and the same packet of eight consecutive sites fills one cache line of a GPU.
+
+use super::Offset;
+use crate::math::{Algebra, Element, Index, Real, Su3};
+use crate::target;
+use core::marker::PhantomData;
+
+/// The number of consecutive sites whose packets lie together.
+pub const GROUP: u32 = 8;
+const PACKET: usize = 16;
+const LINE: usize = PACKET * GROUP as usize;
+
+/// The size of one slot of one group of sites.
+#[inline(always)]
+pub const fn group_bytes<S>(numbers: usize) -> usize {
+    (numbers * size_of::<S>()).div_ceil(PACKET) * LINE
+}
+
+/// A field that no thread of the launch writes where another reads it. It may be absent.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct View<'a, S, const N: usize> {
+    base: *mut u8,
+    slots: u32,
+    borrow: PhantomData<&'a S>,
+}
+
+/// A field in which each thread reads and writes entries of its own. It may be absent.
+#[repr(transparent)]
+#[derive(Clone, Copy)]
+pub struct ViewMut<'a, S, const N: usize>(View<'a, S, N>);
+
+pub type Links<'a, T> = View<'a, T, 12>;
+pub type LinksMut<'a, T> = ViewMut<'a, T, 12>;
+pub type Algebras<'a, T> = View<'a, T, 8>;
+pub type AlgebrasMut<'a, T> = ViewMut<'a, T, 8>;
+
+impl<'a, S: Element, const N: usize> View<'a, S, N> {
+    pub const ABSENT: Self = Self { base: core::ptr::null_mut(), slots: 0, borrow: PhantomData };
+    const PER_PACKET: usize = PACKET / size_of::<S>();
+
+    /// # Safety
+    /// `base` is aligned to 16 bytes and holds `slots` slots at every site of any launch that gets the view.
+    pub unsafe fn new(base: *mut u8, slots: u32) -> Self {
+        Self { base, slots, borrow: PhantomData }
+    }
+
+    #[inline(always)]
+    pub fn is_present(&self) -> bool {
+        !self.base.is_null()
+    }
+
+    /// The same view, for generic code that has found out what `S` is.
+    pub fn retyped<Same: Element>(self) -> View<'a, Same, N> {
+        assert!(core::any::TypeId::of::<S>() == core::any::TypeId::of::<Same>());
+        View { base: self.base, slots: self.slots, borrow: PhantomData }
+    }
+
+    #[inline(always)]
+    fn first_packet(&self, site: u32, slot: u32) -> *mut u8 {
+        let slot_bytes = group_bytes::<S>(N) as u32;
+        let rest_of_group = self.slots * slot_bytes - LINE as u32;
+        let offset = site as usize * PACKET + (site / GROUP) as usize * rest_of_group as usize;
+        self.base.wrapping_add((slot * slot_bytes) as usize).wrapping_add(offset)
+    }
+
+    #[inline(always)]
+    fn read<R: Real, const CONSTANT: bool>(&self, x: Offset<R>, slot: u32) -> [R; N] {
+        let mut numbers = [R::of(0.0); N];
+        for packet in 0..N.div_ceil(Self::PER_PACKET) {
+            let mut lanes = [[0; 2]; 16];
+            for lane in 0..R::Index::LANES {
+                let address = self.first_packet(x.0.lane(lane), slot).wrapping_add(packet * LINE);
+                // SAFETY: the contract of `new`.
+                lanes[lane] = unsafe { target::load_packet::<CONSTANT>(address.cast()) };
+            }
+            for n in 0..Self::PER_PACKET.min(N - packet * Self::PER_PACKET) {
+                // SAFETY: `n` is within the packet, and any bits are an element.
+                let element = |lane: usize| unsafe { lanes[lane].as_ptr().cast::<S>().add(n).read() };
+                numbers[packet * Self::PER_PACKET + n] = R::from_lanes(|lane| element(lane).cast());
+            }
+        }
+        numbers
+    }
+
+    #[inline(always)]
+    pub fn load<R: Real>(&self, x: Offset<R>, slot: u32) -> [R; N] {
+        subroutine!(R, self.read::<R, true>(x, slot))
+    }
+}
+
+impl<'a, S: Element, const N: usize> ViewMut<'a, S, N> {
+    pub const ABSENT: Self = Self(View::ABSENT);
+
+    /// # Safety
+    /// As for [`View::new`], and nothing else uses the memory during a launch.
+    pub unsafe fn new(base: *mut u8, slots: u32) -> Self {
+        Self(unsafe { View::new(base, slots) })
+    }
+
+    #[inline(always)]
+    pub fn is_present(&self) -> bool {
+        self.0.is_present()
+    }
+
+    /// For reading entries that no thread of this launch writes, such as those of the other parity.
+    #[inline(always)]
+    pub fn others(&self) -> View<'a, S, N> {
+        self.0
+    }
+
+    #[inline(always)]
+    pub fn load<R: Real>(&self, x: Offset<R>, slot: u32) -> [R; N] {
+        subroutine!(R, self.0.read::<R, false>(x, slot))
+    }
+
+    #[inline(always)]
+    pub fn store<R: Real>(&self, x: Offset<R>, slot: u32, numbers: &[R; N]) {
+        let per_packet = View::<S, N>::PER_PACKET;
+        subroutine!(R, {
+            for packet in 0..N.div_ceil(per_packet) {
+                for lane in 0..R::Index::LANES {
+                    let mut bits = [0u64; 2];
+                    for n in 0..per_packet.min(N - packet * per_packet) {
+                        let element = numbers[packet * per_packet + n].lane(lane).cast();
+                        // SAFETY: `n` is within the packet.
+                        unsafe { bits.as_mut_ptr().cast::<S>().add(n).write(element) };
+                    }
+                    let address = self.0.first_packet(x.0.lane(lane), slot).wrapping_add(packet * LINE);
+                    // SAFETY: the contract of `new`.
+                    unsafe { target::store_packet(address.cast(), bits) };
+                }
+            }
+        })
+    }
+}
+
+impl ViewMut<'_, f64, 2> {
+    /// The packet in a slot, whatever it holds.
+    #[inline(always)]
+    pub fn bits(&self, site: u32, slot: u32) -> [u64; 2] {
+        // SAFETY: the contract of `new`.
+        unsafe { target::load_packet::<false>(self.0.first_packet(site, slot).cast()) }
+    }
+
+    #[inline(always)]
+    pub fn set_bits(&self, site: u32, slot: u32, bits: [u64; 2]) {
+        // SAFETY: the contract of `new`.
+        unsafe { target::store_packet(self.0.first_packet(site, slot).cast(), bits) }
+    }
+}
+
+macro_rules! typed_access {
+    ($value:ident, $numbers:literal, $from:expr, $to:expr) => {
+        impl<S: Element> View<'_, S, $numbers> {
+            #[inline(always)]
+            pub fn at<R: Real>(&self, x: Offset<R>, slot: u32) -> $value<R> {
+                $from(&self.load(x, slot))
+            }
+        }
+
+        impl<S: Element> ViewMut<'_, S, $numbers> {
+            #[inline(always)]
+            pub fn at<R: Real>(&self, x: Offset<R>, slot: u32) -> $value<R> {
+                $from(&self.load(x, slot))
+            }
+
+            #[inline(always)]
+            pub fn set<R: Real>(&self, x: Offset<R>, slot: u32, value: &$value<R>) {
+                self.store(x, slot, &$to(value));
+            }
+        }
+    };
+}
+typed_access!(Su3, 12, Su3::from_reals, Su3::to_reals);
+typed_access!(Algebra, 8, |numbers: &[R; 8]| Algebra(*numbers), |value: &Algebra<R>| value.0);
+
+/// An ordinary array that a kernel reads. It may be absent.
+#[repr(transparent)]
+#[derive(Clone, Copy)]
+pub struct Plain<'a, S>(*const S, PhantomData<&'a S>);
+
+/// An ordinary array in which each thread has entries of its own. It may be absent.
+#[repr(transparent)]
+#[derive(Clone, Copy)]
+pub struct PlainMut<'a, S>(*mut S, PhantomData<&'a S>);
+
+impl<'a, S> Plain<'a, S> {
+    pub const ABSENT: Self = Self(core::ptr::null(), PhantomData);
+
+    /// # Safety
+    /// `base` holds every entry that a kernel with this view reads.
+    pub unsafe fn new(base: *const S) -> Self {
+        Self(base, PhantomData)
+    }
+
+    #[inline(always)]
+    pub fn is_present(&self) -> bool {
+        !self.0.is_null()
+    }
+
+    #[inline(always)]
+    pub fn get(&self, index: usize) -> &'a S {
+        // SAFETY: the contract of `new`.
+        unsafe { &*self.0.add(index) }
+    }
+
+    /// The entries `stride * index + offset`.
+    #[inline(always)]
+    pub fn gather<R: Real>(&self, index: R::Index, stride: usize, offset: usize) -> R
+    where
+        S: Element,
+    {
+        R::from_lanes(|lane| self.get(stride * index.lane(lane) as usize + offset).cast())
+    }
+}
+
+impl<S: Copy> PlainMut<'_, S> {
+    pub const ABSENT: Self = Self(core::ptr::null_mut(), PhantomData);
+
+    /// # Safety
+    /// `base` holds every entry that a kernel with this view uses, and nothing else uses it during a launch.
+    pub unsafe fn new(base: *mut S) -> Self {
+        Self(base, PhantomData)
+    }
+
+    #[inline(always)]
+    pub fn is_present(&self) -> bool {
+        !self.0.is_null()
+    }
+
+    #[inline(always)]
+    pub fn get(&self, index: usize) -> S {
+        // SAFETY: the contract of `new`.
+        unsafe { self.0.add(index).read() }
+    }
+
+    #[inline(always)]
+    pub fn set(&self, index: usize, value: S) {
+        // SAFETY: the contract of `new`.
+        unsafe { self.0.add(index).write(value) }
+    }
+
+    /// Sets the entries `stride * index + offset`.
+    #[inline(always)]
+    pub fn scatter<R: Real>(&self, index: R::Index, stride: usize, offset: usize, value: R)
+    where
+        S: Element,
+    {
+        for lane in 0..R::Index::LANES {
+            self.set(stride * index.lane(lane) as usize + offset, value.lane(lane).cast());
+        }
+    }
+}
+
+impl PlainMut<'_, u32> {
+    /// Sets the first entry, which any number of threads may do at once.
+    #[inline(always)]
+    pub fn raise(&self) {
+        // SAFETY: the contract of `new`.
+        unsafe { core::sync::atomic::AtomicU32::from_ptr(self.0) }.store(1, core::sync::atomic::Ordering::Relaxed);
+    }
+}

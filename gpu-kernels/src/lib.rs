@@ -1,0 +1,48 @@
+//! What one lattice site does, written once and built both for the host and to PTX.
+//!
+//! This crate is a part of `quatrefoil` and has no stable interface of its own.
+#![no_std]
+#![cfg_attr(
+    target_arch = "nvptx64",
+    feature(abi_ptx, stdarch_nvptx, asm_experimental_arch, core_intrinsics),
+    allow(internal_features)
+)]
+// Iterator adapters are not reliably inlined into code that is compiled for a wider instruction set.
+#![allow(clippy::needless_range_loop)]
+
+#[cfg(not(target_arch = "nvptx64"))]
+extern crate std;
+
+/// Expands a body once for each listed value. A run-time index would move arrays out of the GPU's registers.
+macro_rules! each {
+    ($i:ident in [$($value:expr),*] $body:block) => { $({ let $i = $value; $body })* };
+}
+
+/// An array with one entry for each listed value, expanded in place.
+macro_rules! array {
+    ($i:ident in [$($value:expr),*] => $entry:expr) => { [$({ let $i = $value; $entry }),*] };
+}
+
+/// Evaluates a matrix-sized expression through [`math::Real::subroutine`].
+macro_rules! subroutine {
+    ($real:ty, $body:expr) => {
+        <$real as $crate::math::Real>::subroutine(
+            #[inline(always)]
+            || $body,
+        )
+    };
+}
+
+#[cfg(target_arch = "nvptx64")]
+mod device;
+#[cfg(not(target_arch = "nvptx64"))]
+pub mod host;
+pub mod kernels;
+pub mod lattice;
+pub mod launch;
+pub mod math;
+
+#[cfg(target_arch = "nvptx64")]
+use device as target;
+#[cfg(not(target_arch = "nvptx64"))]
+use host as target;

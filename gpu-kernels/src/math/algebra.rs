@@ -1,0 +1,86 @@
+//! The algebra su(3): X = i Σ c_a λ_a, with Gell-Mann's matrices λ_a and eight real components.
+
+use super::{Complex, Matrix, Real, Su3};
+use core::ops::Add;
+
+const INVERSE_ROOT_3: f64 = 0.577_350_269_189_625_7;
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Algebra<R>(pub [R; 8]);
+
+macro_rules! components {
+    (|$a:ident| $component:expr) => {
+        Algebra(array!($a in [0, 1, 2, 3, 4, 5, 6, 7] => $component))
+    };
+}
+
+impl<R: Real> Algebra<R> {
+    #[inline(always)]
+    pub fn zero() -> Self {
+        Self([R::of(0.0); 8])
+    }
+
+    /// TA(M) = (M - M^+)/2 without its trace.
+    #[inline(always)]
+    pub fn project(m: &Matrix<R>) -> Self {
+        let m = &m.0;
+        let [a, b, c] = [m[0][1] - m[1][0].conj(), m[0][2] - m[2][0].conj(), m[1][2] - m[2][1].conj()];
+        let hypercharge = R::of(-2.0).fma(m[2][2].im, m[0][0].im + m[1][1].im) * R::of(INVERSE_ROOT_3);
+        Self([a.im, a.re, m[0][0].im - m[1][1].im, b.im, b.re, c.im, c.re, hypercharge]).scale(R::of(0.5))
+    }
+
+    #[inline(always)]
+    pub fn matrix(&self) -> Matrix<R> {
+        let c = &self.0;
+        let (zero, hypercharge) = (R::of(0.0), c[7] * R::of(INVERSE_ROOT_3));
+        Matrix([
+            [Complex::new(zero, hypercharge + c[2]), Complex::new(c[1], c[0]), Complex::new(c[4], c[3])],
+            [Complex::new(-c[1], c[0]), Complex::new(zero, hypercharge - c[2]), Complex::new(c[6], c[5])],
+            [Complex::new(-c[4], c[3]), Complex::new(-c[6], c[5]), Complex::new(zero, R::of(-2.0) * hypercharge)],
+        ])
+    }
+
+    /// Σ c_a c'_a, which is -tr(X X')/2.
+    #[inline(always)]
+    pub fn dot(&self, other: &Self) -> R {
+        let mut sum = self.0[0] * other.0[0];
+        for a in 1..8 {
+            sum = self.0[a].fma(other.0[a], sum);
+        }
+        sum
+    }
+
+    #[inline(always)]
+    pub fn scale(&self, factor: R) -> Self {
+        components!(|a| self.0[a] * factor)
+    }
+
+    /// `self + weight * other`.
+    #[inline(always)]
+    pub fn add_scaled(&self, weight: R, other: &Self) -> Self {
+        components!(|a| weight.fma(other.0[a], self.0[a]))
+    }
+
+    /// U X U^+.
+    #[inline(always)]
+    pub fn rotated(&self, u: &Matrix<R>) -> Self {
+        Self::project(&(*u * self.matrix() * u.adj()))
+    }
+
+    /// 1 + X, made SU(3) row by row.
+    #[inline(always)]
+    pub fn linear_rotation(&self) -> Su3<R> {
+        let mut rows = self.matrix().top();
+        (rows.0[0][0].re, rows.0[1][1].re) = (R::of(1.0), R::of(1.0));
+        rows.orthonormalised()
+    }
+}
+
+impl<R: Real> Add for Algebra<R> {
+    type Output = Self;
+    #[inline(always)]
+    fn add(self, other: Self) -> Self {
+        components!(|a| self.0[a] + other.0[a])
+    }
+}

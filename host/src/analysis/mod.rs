@@ -1,0 +1,11 @@
+//! From the flows of an ensemble to t0, w0 and the topological susceptibility, with errors that allow for
+//! autocorrelation.
+
+mod ensemble;
+mod gamma;
+mod scales;
+
+pub use ensemble::{Analysis, FlowHistory, MIN_CONFIGURATIONS, analyze};
+pub use gamma::Estimate;
+pub(crate) use scales::SCALE_LEVEL;
+pub use scales::Scales;

@@ -1,0 +1,174 @@
+//! The CUDA back end: one stream in one context.
+
+mod cache;
+mod driver;
+mod fft;
+mod info;
+mod modules;
+mod shape;
+mod tuner;
+
+pub use info::CudaInfo;
+
+use super::fft::{FftShape, Plan};
+use super::{Backend, Device, Location, Tuning};
+use crate::{Precision, Result};
+use cust::stream::Stream;
+use cust::sys;
+use driver::{Queue, call};
+use modules::Modules;
+use quatrefoil_kernels::launch::{FOLD_PTX, FOLD_WIDTH, Fold, Grid, Program, Tiling};
+use shape::{Launch, Shape};
+use std::ffi::c_void;
+use std::ptr::{from_ref, null_mut};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use tuner::Tuner;
+
+pub struct Cuda {
+    name: String,
+    modules: Modules,
+    tuner: Mutex<Tuner>,
+    queue: Arc<Queue>,
+}
+
+impl Device {
+    /// The GPU of a caller's stream, in that stream's context, which must outlive the device and its fields.
+    ///
+    /// All work is queued in the stream, in order with the caller's own. No call changes which context is current.
+    pub fn from_stream(stream: Arc<Stream>) -> Result<Self> {
+        Cuda::new(Queue::of_stream(stream)?).map(Self::new)
+    }
+}
+
+impl Cuda {
+    pub fn open(ordinal: usize) -> Result<Self> {
+        Self::new(Queue::open(ordinal)?)
+    }
+
+    fn new(queue: Queue) -> Result<Self> {
+        let (name, queue) = (queue.device_name()?, Arc::new(queue));
+        Ok(Self { tuner: Mutex::new(Tuner::new(&name)), name, modules: Modules::new(queue.clone()), queue })
+    }
+
+    fn tuner(&self) -> MutexGuard<'_, Tuner> {
+        self.tuner.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn was_tuning(&self) -> bool {
+        self.tuner().take_was_tuning()
+    }
+
+    /// The context must be current.
+    unsafe fn start(
+        &self,
+        function: sys::CUfunction,
+        blocks: [u32; 3],
+        threads: [u32; 2],
+        arguments: &mut [*const c_void],
+    ) -> Result<()> {
+        let ([x, y, z], [sites, parts]) = (blocks, threads);
+        call!(cuLaunchKernel(
+            function,
+            x,
+            y,
+            z,
+            sites,
+            parts,
+            1,
+            0,
+            self.queue.stream(),
+            arguments.as_mut_ptr().cast(),
+            null_mut()
+        ))
+    }
+}
+
+impl Backend for Cuda {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn cuda(&self) -> Option<&Cuda> {
+        Some(self)
+    }
+
+    fn memory(&self) -> Result<(u64, u64)> {
+        let (_current, mut free, mut total) = (self.queue.enter()?, 0, 0);
+        call!(cuMemGetInfo_v2(&mut free, &mut total))?;
+        Ok((free as u64, total as u64))
+    }
+
+    fn set_tuning(&self, tuning: Tuning) {
+        self.tuner().policy = tuning;
+    }
+
+    fn synchronize(&self) -> Result<()> {
+        let _current = self.queue.enter()?;
+        call!(cuStreamSynchronize(self.queue.stream()))
+    }
+
+    fn allocate(&self, bytes: usize, location: Location, _: u64) -> Result<Option<*mut u8>> {
+        let (_current, mut memory) = (self.queue.enter()?, null_mut::<c_void>());
+        // SAFETY: either call writes one address.
+        let status = unsafe {
+            match location {
+                Location::Device => sys::cuMemAlloc_v2((&raw mut memory).cast(), bytes),
+                Location::Host => sys::cuMemAllocHost_v2(&mut memory, bytes),
+            }
+        };
+        if status == sys::CUresult::CUDA_ERROR_OUT_OF_MEMORY {
+            return Ok(None);
+        }
+        driver::check(status, "allocating memory").map(|()| Some(memory.cast()))
+    }
+
+    unsafe fn free(&self, memory: *mut u8, _: usize, location: Location) {
+        // A failure here is a broken context, which the next call reports.
+        let _ = self.synchronize().and_then(|()| {
+            let _current = self.queue.enter()?;
+            match location {
+                Location::Device => call!(cuMemFree_v2(memory as u64)),
+                Location::Host => call!(cuMemFreeHost(memory.cast())),
+            }
+        });
+    }
+
+    unsafe fn zero(&self, memory: *mut u8, bytes: usize) -> Result<()> {
+        let _current = self.queue.enter()?;
+        call!(cuMemsetD8Async(memory as u64, 0, bytes, self.queue.stream()))
+    }
+
+    unsafe fn copy(&self, to: *mut u8, from: *const u8, bytes: usize) -> Result<()> {
+        let _current = self.queue.enter()?;
+        call!(cuMemcpyAsync(to as u64, from as u64, bytes, self.queue.stream()))
+    }
+
+    unsafe fn copy_aside(&self, to: *mut u8, from: *const u8, bytes: usize) -> Result<()> {
+        let _current = self.queue.enter()?;
+        call!(cuMemcpyAsync(to as u64, from as u64, bytes, self.queue.side_stream()))?;
+        call!(cuStreamSynchronize(self.queue.side_stream()))
+    }
+
+    unsafe fn launch(&self, program: &'static Program, kernel: *const (), parts: u32, grid: &Grid) -> Result<()> {
+        let _current = self.queue.enter()?;
+        let launch = Launch::new(program, parts, grid);
+        self.tuner().run(&launch, &mut |shape: Shape, timed| {
+            let sizes = [program.argument_bytes, size_of::<Grid>(), size_of::<Tiling>()];
+            let function = self.modules.function(program.name, program.ptx, shape.registers, &sizes)?;
+            let (tiling, blocks, threads) = launch.tile(shape);
+            let mut arguments = [kernel.cast(), from_ref(grid).cast(), from_ref(&tiling).cast()];
+            let mut start = || unsafe { self.start(function, blocks, threads, &mut arguments) };
+            if timed { self.queue.time(start) } else { start().map(|()| 0.0) }
+        })
+    }
+
+    unsafe fn fold(&self, fold: &Fold, rows: usize) -> Result<()> {
+        let _current = self.queue.enter()?;
+        let function = self.modules.function("fold", FOLD_PTX, 128, &[size_of::<Fold>()])?;
+        unsafe { self.start(function, [rows as u32, 1, 1], [FOLD_WIDTH, 1], &mut [from_ref(fold).cast()]) }
+    }
+
+    fn plan(&self, shape: FftShape, precision: Precision) -> Result<Box<dyn Plan>> {
+        Ok(Box::new(fft::CufftPlan::new(self.queue.clone(), shape, precision)?))
+    }
+}

@@ -1,0 +1,153 @@
+//! The shapes that a launch may take.
+
+use quatrefoil_kernels::lattice::Divisor;
+use quatrefoil_kernels::launch::{Grid, Program, Tiling};
+use serde::{Deserialize, Serialize};
+
+const REGISTER_FILE: u32 = 65_536;
+const MAX_THREADS: u32 = 1024;
+const REGISTER_CAPS: [u32; 6] = [64, 80, 96, 128, 168, 255];
+const BANDS: [u32; 4] = [4, 8, 16, 1 << 15];
+/// Tiles in sites along x, y, z and t. Each holds whole warps.
+const COMPACT_TILES: [[u32; 4]; 12] = [
+    [8, 2, 2, 1],
+    [8, 4, 1, 1],
+    [32, 1, 1, 1],
+    [8, 2, 2, 2],
+    [8, 4, 2, 1],
+    [16, 2, 2, 1],
+    [32, 1, 2, 1],
+    [8, 4, 2, 2],
+    [16, 2, 2, 2],
+    [32, 2, 2, 1],
+    [32, 1, 2, 2],
+    [16, 4, 2, 2],
+];
+/// For kernels whose runs are whole warps.
+const LONG_TILES: [[u32; 4]; 7] =
+    [[32, 1, 1, 1], [64, 1, 1, 1], [128, 1, 1, 1], [256, 1, 1, 1], [32, 1, 2, 2], [64, 1, 2, 1], [64, 1, 2, 2]];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Shape {
+    pub registers: u32,
+    pub tile: [u32; 4],
+    /// The planes that go through time together.
+    pub band: u32,
+}
+
+/// What the best shape depends on.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Launch {
+    name: &'static str,
+    run: u32,
+    parts: u32,
+    default_registers: u32,
+    /// Along x, y, z and t. On a checkerboard x is halved.
+    sites: [u32; 4],
+}
+
+impl Launch {
+    pub fn new(program: &Program, parts: u32, grid: &Grid) -> Self {
+        let [x, y, z, _] = grid.geometry.extents;
+        let sites = [x >> grid.checkerboard, y, z, grid.slices];
+        Self { name: program.name, run: program.run, parts, default_registers: program.registers, sites }
+    }
+
+    pub fn cache_key(&self) -> String {
+        format!("{} {:?} {}", self.name, self.sites, self.parts)
+    }
+
+    fn tiles(&self) -> &'static [[u32; 4]] {
+        if self.run == 8 { &COMPACT_TILES } else { &LONG_TILES }
+    }
+
+    fn threads(&self, tile: [u32; 4]) -> u32 {
+        tile.iter().product::<u32>() * self.parts
+    }
+
+    pub fn allows(&self, shape: Shape) -> bool {
+        REGISTER_CAPS.contains(&shape.registers)
+            && self.tiles().contains(&shape.tile)
+            && BANDS.contains(&shape.band)
+            && {
+                // Each quarter of a multiprocessor has a quarter of the registers.
+                let threads = self.threads(shape.tile).next_multiple_of(128);
+                threads <= MAX_THREADS && threads * shape.registers.next_multiple_of(8) <= REGISTER_FILE
+            }
+    }
+
+    /// The smallest tile with four warps, under the kernel's own cap.
+    pub fn default_shape(&self) -> Shape {
+        let tile = self.tiles().iter().copied().find(|&tile| self.threads(tile) >= 96).unwrap_or(self.tiles()[0]);
+        let shape = |&registers| Shape { registers, tile, band: 8 };
+        let mut caps = REGISTER_CAPS.iter().rev().filter(|&&cap| cap <= self.default_registers).map(shape);
+        caps.find(|&shape| self.allows(shape)).unwrap_or(shape(&REGISTER_CAPS[0]))
+    }
+
+    /// Every register cap with every tile.
+    pub fn candidates(&self) -> Vec<Shape> {
+        let with_cap = |&registers| self.tiles().iter().map(move |&tile| Shape { registers, tile, band: 8 });
+        REGISTER_CAPS.iter().flat_map(with_cap).filter(|&shape| self.allows(shape)).collect()
+    }
+
+    pub fn bands(shape: Shape) -> [Shape; BANDS.len()] {
+        BANDS.map(|band| Shape { band, ..shape })
+    }
+
+    /// The tiling, the blocks and the threads of a block.
+    pub fn tile(&self, shape: Shape) -> (Tiling, [u32; 3], [u32; 2]) {
+        let [x, y, z, slices] = self.sites;
+        let mut tile = shape.tile;
+        tile[0] /= self.run;
+        let nearest = |sites: u32, unit: u32| ((sites + unit / 2) / unit).max(1);
+        let (runs, row_runs) = ((x * y * z).div_ceil(self.run), nearest(x, shape.tile[0]) * tile[0]);
+        // A tile within one plane need not know where planes end, and wastes no threads there.
+        let plane_runs = if tile[2] == 1 {
+            nearest(x * y, self.run * row_runs * tile[1]) * row_runs * tile[1]
+        } else {
+            nearest(x * y, self.run)
+        };
+        let (tiles_in_row, tile_rows) = (row_runs / tile[0], plane_runs.div_ceil(row_runs).div_ceil(tile[1]));
+        let tile_planes = runs.div_ceil(plane_runs).div_ceil(tile[2]);
+        let bands = tile_planes.div_ceil(shape.band / tile[2]);
+        let tiling = Tiling {
+            log2: tile.map(u32::ilog2),
+            row_runs,
+            plane_runs,
+            tiles_in_row: Divisor::new(tiles_in_row),
+            tile_rows_in_plane: Divisor::new(tile_rows),
+            tile_planes_in_band: tile_planes.div_ceil(bands),
+        };
+        let blocks = [tiles_in_row * tile_rows * tiling.tile_planes_in_band, slices.div_ceil(tile[3]), bands];
+        (tiling, blocks, [shape.tile.iter().product(), self.parts])
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_shape_covers_each_run_once() {
+        for sites in [[2, 2, 2, 2], [1, 2, 6, 3], [5, 3, 7, 1], [18, 22, 26, 3], [32, 32, 9, 2], [1000, 1, 1, 1]] {
+            for run in [8, 32] {
+                let launch = Launch { name: "", run, parts: 1, default_registers: 64, sites };
+                let runs = (sites[0] * sites[1] * sites[2]).div_ceil(run);
+                for shape in
+                    launch.candidates().into_iter().filter(|shape| shape.registers == 64).flat_map(Launch::bands)
+                {
+                    let (tiling, [x, y, z], [threads, _]) = launch.tile(shape);
+                    let mut visits = vec![0; (runs * sites[3]) as usize];
+                    for block in (0..x * y * z).map(|n| [n % x, n / x % y, n / (x * y)]) {
+                        for (slice, number) in
+                            (0..threads / run).filter_map(|n| tiling.locate(block, n, runs, sites[3]))
+                        {
+                            visits[(slice * runs + number) as usize] += 1;
+                        }
+                    }
+                    assert!(visits.iter().all(|&count| count == 1), "{sites:?} {shape:?}");
+                }
+            }
+        }
+    }
+}

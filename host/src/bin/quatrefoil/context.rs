@@ -1,0 +1,197 @@
+//! What every subcommand shares: the global options, the choice of device, and where words go.
+
+use crate::world::World;
+use anyhow::Result;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, ValueEnum};
+use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
+use quatrefoil::io::Output;
+use quatrefoil::{Device, Error, Precision};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+/// About what it takes to create a CUDA context and load the first kernels.
+const GPU_START_SECONDS: f64 = 0.4;
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Backend {
+    /// The GPU, unless there is none or the CPU would finish before it has started
+    Auto,
+    Cpu,
+    Cuda,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Distribution {
+    /// Split each field along time
+    Slices,
+    /// Deal whole files out to the ranks
+    Files,
+}
+
+/// Parses the names of a library's values.
+pub fn one_of<V: Copy + ToString + Send + Sync>(values: &'static [V]) -> impl TypedValueParser<Value = V> {
+    let named = |name: String| values.iter().copied().find(|value| value.to_string() == name).ok_or("unknown name");
+    PossibleValuesParser::new(values.iter().map(ToString::to_string)).try_map(named)
+}
+
+pub const PRECISIONS: &[Precision] = &[Precision::F64, Precision::F32];
+
+#[derive(Args)]
+#[command(next_help_heading = "Options of every command")]
+pub struct GlobalOptions {
+    /// Where to compute
+    #[arg(long, global = true, value_enum, default_value = "auto")]
+    pub backend: Backend,
+    /// The precision of the arithmetic
+    #[arg(long, global = true, default_value = "f64", value_parser = one_of(PRECISIONS))]
+    pub precision: Precision,
+    /// Print JSON Lines at full precision
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// Replace existing files
+    #[arg(long, global = true)]
+    pub force: bool,
+    /// How MPI ranks share the work
+    #[arg(long, global = true, value_enum, default_value = "slices")]
+    pub distribute: Distribution,
+}
+
+pub struct Context<'a> {
+    pub options: GlobalOptions,
+    pub world: &'a World,
+    bars: MultiProgress,
+    /// With whole files dealt out, the standard output and error that rank 0 has yet to get.
+    unsent: Mutex<[String; 2]>,
+    /// The outputs whose hidden files an interrupt must remove.
+    outputs: Arc<Mutex<Vec<PathBuf>>>,
+}
+
+fn lock<V>(mutex: &Mutex<V>) -> MutexGuard<'_, V> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub fn has_nvidia_gpu() -> bool {
+    ["/dev/nvidiactl", "/dev/dxg"].iter().any(|device| Path::new(device).exists())
+}
+
+pub const BUILD_WITH_CUDA: &str = "install a CUDA toolkit, then build with `cargo build --release --features cuda`";
+
+impl<'a> Context<'a> {
+    pub fn new(options: GlobalOptions, world: &'a World) -> Result<Self> {
+        let outputs = Arc::<Mutex<Vec<PathBuf>>>::default();
+        let to_discard = outputs.clone();
+        ctrlc::set_handler(move || {
+            lock(&to_discard).iter().for_each(Output::discard_beside);
+            std::process::exit(130);
+        })?;
+        let target = if world.team.rank() == 0 { ProgressDrawTarget::stderr() } else { ProgressDrawTarget::hidden() };
+        Ok(Self { options, world, bars: MultiProgress::with_draw_target(target), unsent: Mutex::default(), outputs })
+    }
+
+    /// Whether each rank works on files of its own.
+    pub fn deals_files(&self) -> bool {
+        self.options.distribute == Distribution::Files && self.world.team.rank_count() > 1
+    }
+
+    /// The device for a job that would take one CPU core this long.
+    pub fn device(&self, core_seconds: f64) -> Result<Device> {
+        let cpu_is_sooner = core_seconds / (rayon::current_num_threads() as f64) < GPU_START_SECONDS;
+        let chosen = match self.options.backend {
+            Backend::Cpu => Ok(Device::cpu()),
+            Backend::Cuda => self.gpu(),
+            Backend::Auto if cpu_is_sooner && self.world.team.rank_count() == 1 => Ok(Device::cpu()),
+            Backend::Auto => self.gpu().or_else(|error| match error {
+                Error::NoDevice(_) => Ok(Device::cpu()),
+                other => Err(other),
+            }),
+        };
+        let (device, ranks) = (self.world.team.agree(chosen)?, self.world.team.rank_count());
+        if self.world.team.rank() == 0 {
+            let on_ranks = if ranks > 1 { format!(" on each of {ranks} ranks") } else { String::new() };
+            eprintln!("back end: {}{on_ranks}", device.name());
+            if !cfg!(feature = "cuda") && self.options.backend == Backend::Auto && has_nvidia_gpu() {
+                eprintln!("note: this machine has an NVIDIA GPU; to use it, {BUILD_WITH_CUDA}");
+            }
+        }
+        Ok(if self.deals_files() { device } else { self.world.share(device) })
+    }
+
+    /// The ranks of a node take its GPUs in turn.
+    fn gpu(&self) -> quatrefoil::Result<Device> {
+        #[cfg(feature = "cuda")]
+        return Device::cuda(self.world.local_rank % quatrefoil::CudaInfo::query()?.gpus.len().max(1));
+        #[cfg(not(feature = "cuda"))]
+        Device::cuda(self.world.local_rank)
+    }
+
+    /// Prints a line of results.
+    pub fn print(&self, line: impl AsRef<str>) -> Result<()> {
+        self.emit(0, format!("{}\n", line.as_ref()))
+    }
+
+    /// Prints a result as JSON or for people.
+    pub fn report(&self, json: serde_json::Value, for_people: impl FnOnce() -> String) -> Result<()> {
+        self.print(if self.options.json { json.to_string() } else { for_people() })
+    }
+
+    /// Prints a line on standard error.
+    pub fn remark(&self, line: impl AsRef<str>) -> Result<()> {
+        self.emit(1, format!("{}\n", line.as_ref()))
+    }
+
+    fn emit(&self, stream: usize, text: String) -> Result<()> {
+        if self.deals_files() {
+            lock(&self.unsent)[stream] += &text;
+            return Ok(());
+        }
+        self.write(stream, text.as_bytes())
+    }
+
+    fn write(&self, stream: usize, bytes: &[u8]) -> Result<()> {
+        if self.world.team.rank() == 0 {
+            self.bars.suspend(|| {
+                if stream == 0 { std::io::stdout().write_all(bytes) } else { std::io::stderr().write_all(bytes) }
+            })?;
+        }
+        Ok(())
+    }
+
+    /// With whole files dealt out, prints what each rank has to say. All ranks must call it.
+    pub fn flush(&self) -> Result<()> {
+        if self.deals_files() {
+            for (stream, text) in std::mem::take(&mut *lock(&self.unsent)).into_iter().enumerate() {
+                self.write(stream, &self.world.team.gather(text.as_bytes()).concat())?;
+            }
+        }
+        Ok(())
+    }
+
+    /// A bar on a terminal, which goes away when it is dropped.
+    pub fn progress(&self, what: &str, length: Option<u64>) -> ProgressBar {
+        let template =
+            if length.is_some() { "{prefix} {bar:30} {pos}/{len} {eta} {msg}" } else { "{prefix} {elapsed} {msg}" };
+        let style = ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
+        let bar = ProgressBar::with_draw_target(length, ProgressDrawTarget::hidden())
+            .with_style(style)
+            .with_prefix(what.to_owned());
+        self.bars.add(bar)
+    }
+
+    /// Fails now if the file could not be written later, and has an interrupt clean up beside it.
+    pub fn prepare_output(&self, path: &Path, overwrite: bool) -> Result<()> {
+        let mut outputs = lock(&self.outputs);
+        if path.is_symlink() || !outputs.iter().any(|known| known.parent() == path.parent()) {
+            outputs.push(path.to_owned());
+        }
+        drop(outputs);
+        let probe = || Ok(Output::create(path, overwrite).map(drop)?);
+        if self.deals_files() { probe() } else { self.on_first_rank(probe).map(drop) }
+    }
+
+    /// Runs `work` on rank 0, and fails on all ranks if it fails. All ranks must call it.
+    pub fn on_first_rank<V>(&self, work: impl FnOnce() -> Result<V>) -> Result<Option<V>> {
+        self.world.team.agree((self.world.team.rank() == 0).then(work).transpose())
+    }
+}

@@ -1,0 +1,60 @@
+//! `quatrefoil info`.
+
+use crate::context::Context;
+use crate::files::{Inputs, for_each_whole_file};
+use anyhow::Result;
+use clap::Args;
+use quatrefoil::io::{self, ByteOrder};
+use serde_json::json;
+
+#[derive(Args)]
+pub struct Options {
+    #[command(flatten)]
+    inputs: Inputs,
+}
+
+pub fn run(context: &Context, options: &Options) -> Result<()> {
+    for_each_whole_file(context, &options.inputs.files(), |file| {
+        let (info, summary) = io::inspect(file, &options.inputs.read_options())?;
+        let (encoding, names) = (info.encoding, &info.metadata);
+        let json = json!({
+            "file": file.to_string_lossy(),
+            "format": encoding.format.name(),
+            "precision": encoding.precision.to_string(),
+            "rows": encoding.rows,
+            "byte_order": if encoding.byte_order == ByteOrder::Big { "big" } else { "little" },
+            "lattice": info.lattice.to_string(),
+            "boundary": info.boundary.name(),
+            "checksum": info.checksum,
+            "checksum_verified": info.checksum_verified,
+            "plaquette": summary.plaquette,
+            "plaquette_spatial": summary.plaquette_spatial,
+            "plaquette_temporal": summary.plaquette_temporal,
+            "plaquette_open": summary.open_plaquette,
+            "link_trace": summary.link_trace,
+            "largest_defect": info.largest_defect,
+            "ensemble_id": names.ensemble_id,
+            "ensemble_label": names.ensemble_label,
+            "sequence_number": names.sequence_number,
+            "logical_file_name": names.logical_file_name,
+        });
+        context.report(json, || {
+            let verified = if info.checksum_verified { "verified" } else { "computed, not verified" };
+            let rows = [
+                ("format", Some(encoding.to_string())),
+                ("lattice", Some(format!("{}, {} in time", info.lattice, info.boundary.name()))),
+                ("checksum", Some(format!("{} ({verified})", info.checksum))),
+                ("plaquette", Some(format!("{:.12}", summary.plaquette))),
+                ("  weighted", summary.open_plaquette.map(|plaquette| format!("{plaquette:.12}"))),
+                ("link trace", Some(format!("{:.12}", summary.link_trace))),
+                ("off SU(3) by", Some(format!("{:.1e}", info.largest_defect))),
+                ("ensemble", names.ensemble_id.clone()),
+                ("label", names.ensemble_label.clone()),
+                ("sequence", names.sequence_number.map(|number| number.to_string())),
+                ("logical name", names.logical_file_name.clone()),
+            ];
+            let lines = rows.into_iter().filter_map(|(name, value)| Some(format!("\n  {name:14}{}", value?)));
+            file.display().to_string() + &lines.collect::<String>()
+        })
+    })
+}

@@ -1,0 +1,122 @@
+//! The `quatrefoil` command.
+#![deny(unsafe_code)]
+
+mod analyze;
+mod bench;
+mod context;
+mod convert;
+mod doctor;
+mod files;
+mod fix;
+mod flow;
+mod flow_log;
+mod generate;
+mod info;
+mod measure;
+mod outputs;
+mod plot;
+mod propagator;
+mod smear;
+mod world;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+use context::{Context, GlobalOptions};
+use quatrefoil::{Error, FileFault, Precision};
+use std::process::ExitCode;
+use world::World;
+
+/// Measures, smears, flows and gauge-fixes SU(3) lattice gauge fields, on an NVIDIA GPU or on the CPU
+#[derive(Parser)]
+#[command(version)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    options: GlobalOptions,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Verify files, and say what they hold
+    Info(info::Options),
+    /// Measure the plaquette, the energy, the topological charge and loops
+    Measure(measure::Options),
+    /// Smear the links
+    Smear(smear::Options),
+    /// Integrate the gradient flow, and measure along it
+    Flow(flow::Options),
+    /// Fix to Landau or Coulomb gauge
+    Fix(fix::Options),
+    /// Compute the gluon propagator of fields in Landau gauge
+    Propagator(propagator::Options),
+    /// Rewrite files in another format, bit for bit
+    Convert(convert::Options),
+    /// Generate quenched fields with the Wilson action
+    Generate(generate::Options),
+    /// Get t0, w0 and the topological susceptibility from flow logs
+    Analyze(analyze::Options),
+    /// Time each operation, beside QUDA's time on an H100
+    Bench(bench::Options),
+    /// Check the back ends, and say how to mend what is missing
+    Doctor,
+}
+
+impl Command {
+    fn run(&self, context: &Context) -> Result<()> {
+        macro_rules! in_precision {
+            ($command:ident, $options:ident) => {
+                match context.options.precision {
+                    Precision::F32 => $command::run::<f32>(context, $options),
+                    Precision::F64 => $command::run::<f64>(context, $options),
+                }
+            };
+        }
+        match self {
+            Self::Info(options) => info::run(context, options),
+            Self::Measure(options) => in_precision!(measure, options),
+            Self::Smear(options) => in_precision!(smear, options),
+            Self::Flow(options) => in_precision!(flow, options),
+            Self::Fix(options) => in_precision!(fix, options),
+            Self::Propagator(options) => in_precision!(propagator, options),
+            Self::Convert(options) => convert::run(context, options),
+            Self::Generate(options) => in_precision!(generate, options),
+            Self::Analyze(options) => analyze::run(context, options),
+            Self::Bench(options) => bench::run(context, options),
+            Self::Doctor => doctor::run(context),
+        }
+    }
+}
+
+/// An error's message, with the option that helps.
+fn describe(error: &anyhow::Error) -> String {
+    let advice = match error.downcast_ref() {
+        Some(Error::File { fault: FileFault::Exists, .. }) => "; --force replaces it",
+        Some(Error::File { fault: FileFault::MissingLattice, .. }) => "; give them with --lattice",
+        Some(Error::File { fault: FileFault::Checksum { .. } | FileFault::Plaquette { .. }, .. }) => {
+            "; --ignore-checksum goes on regardless"
+        }
+        Some(Error::NoDevice(_)) => "; `quatrefoil doctor` says more",
+        _ => "",
+    };
+    format!("error: {error:#}{advice}")
+}
+
+fn main() -> ExitCode {
+    let Arguments { command, options } = Arguments::parse();
+    let world = match World::join() {
+        Ok(world) => world,
+        Err(refusal) => {
+            refusal.inspect(|message| eprintln!("error: {message}"));
+            return ExitCode::FAILURE;
+        }
+    };
+    let Err(error) = Context::new(options, &world).and_then(|context| command.run(&context)) else {
+        return ExitCode::SUCCESS;
+    };
+    // The reader of the output has had enough, as `head` does.
+    if error.downcast_ref::<std::io::Error>().is_none_or(|error| error.kind() != std::io::ErrorKind::BrokenPipe) {
+        world.report_failure(&error, &describe(&error));
+    }
+    ExitCode::FAILURE
+}

@@ -1,0 +1,165 @@
+//! What can go wrong.
+
+use std::path::{Path, PathBuf};
+
+/// The result of an operation of this library.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why an operation failed. The message is complete: it includes those of its causes.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A parameter is out of range, or the arguments do not fit together.
+    #[error("{0}")]
+    InvalidInput(String),
+    /// A file could not be read or written.
+    #[error("{}: {fault}", path.display())]
+    File {
+        /// The file.
+        path: PathBuf,
+        /// What is wrong with it.
+        fault: FileFault,
+    },
+    /// The device has too little memory.
+    #[error("out of memory on {device}: {needed} more bytes are needed, and {free} bytes are free")]
+    OutOfMemory {
+        /// The device's name.
+        device: String,
+        /// The size of the allocation that failed.
+        needed: u64,
+        /// The free memory at that moment.
+        free: u64,
+    },
+    /// There is no GPU to run on.
+    #[error("no CUDA device can be used: {0}")]
+    NoDevice(String),
+    /// The CUDA driver or cuFFT reported a failure.
+    #[error("CUDA failed: {0}")]
+    Cuda(String),
+    /// The cuFFT library was not found.
+    #[error(
+        "cuFFT could not be loaded ({0}): put the folder of libcufft.so on LD_LIBRARY_PATH, or name the file in \
+         QUATREFOIL_CUFFT"
+    )]
+    MissingCufft(String),
+    /// A smeared link could not be projected to SU(3). The field holds the result of the steps before.
+    #[error("smearing step {step} gave a link that is singular or cannot be projected to SU(3) within {tolerance:e}")]
+    Projection {
+        /// The step, counted from 1.
+        step: usize,
+        /// The tolerance that was missed.
+        tolerance: f64,
+    },
+    /// Gauge fixing missed its tolerance. The field has not been transformed.
+    #[error(
+        "gauge fixing did not converge: theta is {theta:.3e} after {iterations} iterations, and the tolerance is \
+         {tolerance:e}"
+    )]
+    NotConverged {
+        /// The iterations done.
+        iterations: usize,
+        /// The value reached, on the worst slice in Coulomb gauge.
+        theta: f64,
+        /// The value asked for.
+        tolerance: f64,
+    },
+    /// The adaptive flow could not meet its tolerance with any step.
+    #[error("the flow cannot meet its tolerance at t = {t}: it is below the rounding of this precision")]
+    FlowStalled {
+        /// The flow time reached.
+        t: f64,
+    },
+    /// [`Device::cancel`](crate::Device::cancel) was called.
+    #[error("cancelled")]
+    Cancelled,
+    /// The operation failed on another MPI rank.
+    #[error("{message} (on rank {rank})")]
+    OtherRank {
+        /// The first rank that failed.
+        rank: usize,
+        /// Its error.
+        message: String,
+    },
+}
+
+/// What is wrong with a file.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum FileFault {
+    /// The operating system refused.
+    #[error("{0}")]
+    Io(std::io::Error),
+    /// The file would be replaced, and that was not allowed.
+    #[error("the file exists")]
+    Exists,
+    /// The content is that of no supported format.
+    #[error("not a gauge file in NERSC, ILDG, SciDAC, MILC, openQCD, HiRep or npy format")]
+    UnknownFormat,
+    /// The header makes no sense.
+    #[error("{0}")]
+    Malformed(String),
+    /// A known variant that is not supported, or a request that the format cannot meet.
+    #[error("{0}")]
+    Unsupported(String),
+    /// The file does not state its extents, and none were given.
+    #[error("the file does not state the lattice's extents")]
+    MissingLattice,
+    /// The file's size is not what its header describes.
+    #[error(
+        "the file {}: its header describes {expected} bytes, and it has {actual}",
+        if actual < expected { "is truncated" } else { "is too long" }
+    )]
+    Size {
+        /// The size that the header describes.
+        expected: u64,
+        /// The size of the file.
+        actual: u64,
+    },
+    /// The links do not have the checksum that the file states.
+    #[error("the checksum is wrong: the file states {stated}, and its links give {computed}")]
+    Checksum {
+        /// In hexadecimal.
+        stated: String,
+        /// In hexadecimal.
+        computed: String,
+    },
+    /// The links do not have the plaquette that the header states.
+    #[error("the header's plaquette is wrong: it states {stated}, and the links give {computed}")]
+    Plaquette {
+        /// As the mean of Re tr P / 3.
+        stated: f64,
+        /// As the mean of Re tr P / 3.
+        computed: f64,
+    },
+    /// A link is not in SU(3), or the links that mark a boundary disagree.
+    #[error("{0}")]
+    Links(String),
+}
+
+impl From<std::io::Error> for FileFault {
+    fn from(error: std::io::Error) -> Self {
+        Self::Io(error)
+    }
+}
+
+/// Names the file that a fault belongs to.
+pub(crate) trait InFile<T> {
+    fn in_file(self, path: &Path) -> Result<T>;
+}
+
+impl<T, E: Into<FileFault>> InFile<T> for Result<T, E> {
+    fn in_file(self, path: &Path) -> Result<T> {
+        self.map_err(|fault| Error::File { path: path.to_owned(), fault: fault.into() })
+    }
+}
+
+/// Returns [`Error::InvalidInput`] unless the condition holds, which no comparison with NaN does.
+macro_rules! require {
+    ($condition:expr, $($message:tt)+) => {
+        let holds: bool = $condition;
+        if !holds {
+            return Err($crate::Error::InvalidInput(format!($($message)+)));
+        }
+    };
+}
+pub(crate) use require;

@@ -1,0 +1,229 @@
+//! Between fields and files. Each rank takes its own slices, in batches that are decoded while the last one travels.
+
+use super::{Layout, Matrices};
+use crate::backend::{Buffer, Staging};
+use crate::error::InFile;
+use crate::io::{self, CHUNK_RECORDS, Checksum, Encoding, FileInfo, Link, Output, ReadOptions, Reader, SliceTraces};
+use crate::io::{Summary, Tally, WriteOptions, Writer};
+use crate::{Device, Float, GaugeField, Precision, Result};
+use bytemuck::Pod;
+use quatrefoil_kernels::kernels::StoredSums;
+use quatrefoil_kernels::math::{Matrix, Su3};
+use rayon::prelude::*;
+use std::ffi::OsStr;
+use std::fs::File;
+use std::ops::Range;
+use std::os::unix::{ffi::OsStrExt, fs::FileExt};
+use std::path::Path;
+
+/// Enough for all cores of a large node, and 25 MB of links.
+const BATCH_RECORDS: usize = 128 * CHUNK_RECORDS;
+
+/// Links in a file's order, on their way to or from the device.
+struct Batch {
+    rows: Staging<[u64; 2]>,
+    places: Staging<[u32; 2]>,
+    device_rows: Buffer<[u64; 2]>,
+    device_places: Buffer<[u32; 2]>,
+}
+
+impl Batch {
+    fn new<T: Float>(layout: &Layout) -> Result<Self> {
+        let (device, links) = (&layout.device, 4 * BATCH_RECORDS.min(layout.own_sites()));
+        let packets = links * size_of::<[T; 12]>() / 16;
+        Ok(Self {
+            rows: Staging::new(device, packets)?,
+            places: Staging::new(device, links)?,
+            device_rows: Buffer::new(device, packets)?,
+            device_places: Buffer::new(device, links)?,
+        })
+    }
+}
+
+impl Layout {
+    /// The records of some of a file's slices.
+    fn batches(&self, times: Range<usize>) -> impl Iterator<Item = Range<usize>> + use<> {
+        let (volume, size) = (self.lattice.slice_volume(), BATCH_RECORDS.min(self.own_sites()));
+        (times.start * volume..times.end * volume)
+            .step_by(size)
+            .map(move |start| start..(start + size).min(times.end * volume))
+    }
+
+    /// The site in memory and the slot of a link on an own slice or next to one.
+    #[inline]
+    fn place(&self, Link { site: [x, y, z, t], mu }: Link, first_time: usize) -> [u32; 2] {
+        let (geometry, extent) = (&self.geometry, self.lattice.time_extent());
+        let ahead = if t >= first_time { t - first_time } else { t + extent - first_time } as u32;
+        let slice = if ahead + 1 == extent as u32 && self.halo > 0 { self.halo - 1 } else { self.halo + ahead };
+        [
+            x as u32 + y as u32 * geometry.strides[1] + z as u32 * geometry.strides[2] + slice * geometry.strides[3],
+            mu as u32,
+        ]
+    }
+}
+
+/// The records of the `n`th chunk of a batch.
+fn chunk(batch: &Range<usize>, n: usize) -> Range<usize> {
+    batch.start + n * CHUNK_RECORDS..batch.end.min(batch.start + (n + 1) * CHUNK_RECORDS)
+}
+
+impl<T: Float> GaugeField<T> {
+    /// Reads a file of any supported format, and verifies its checksum, its header's plaquette and its links.
+    pub fn read(device: &Device, path: impl AsRef<Path>) -> Result<Self> {
+        Self::read_with(device, path, &ReadOptions::default())
+    }
+
+    /// [`read`](Self::read) with options.
+    pub fn read_with(device: &Device, path: impl AsRef<Path>, options: &ReadOptions) -> Result<Self> {
+        let reader = device.agree(Reader::open(path.as_ref(), options))?;
+        let mut links = Matrices::workspace(&Layout::new(device, reader.header.lattice)?, 4)?.lasting();
+        let own = device.agree(load(&reader, &mut links))?;
+        let tally = device.gather(&[own]).concat().into_iter().fold(Tally::default(), |a, b| reader.merge(a, b));
+
+        let info = FileInfo::new(&reader, &tally)?;
+        let field =
+            Self { metadata: info.metadata.clone(), source: Some(info.clone()), ..Self::new(links, info.boundary) };
+        reader.verify_plaquette(&tally, T::PRECISION, || field.summary(0))?;
+        Ok(field)
+    }
+
+    /// How [`write_with`](Self::write_with) would store the field at `path`, or why it cannot.
+    pub fn encoding_for(&self, path: impl AsRef<Path>, options: &WriteOptions) -> Result<Encoding> {
+        let (path, source) = (path.as_ref(), self.source.as_ref().map(|source| source.encoding));
+        let encoding = options.encoding(source, T::PRECISION).in_file(path)?;
+        Writer::new(path, encoding, self.lattice(), &self.metadata).map(|_| encoding)
+    }
+
+    /// Writes a new file, in the format and precision of the field's own file or else as NERSC. It appears whole or not
+    /// at all.
+    pub fn write(&self, path: impl AsRef<Path>) -> Result<Encoding> {
+        self.write_with(path, &WriteOptions::default())
+    }
+
+    /// [`write`](Self::write) with options.
+    pub fn write_with(&self, path: impl AsRef<Path>, options: &WriteOptions) -> Result<Encoding> {
+        let (path, device) = (path.as_ref(), self.device());
+        let encoding = self.encoding_for(path, options)?;
+        let writer = Writer::new(path, encoding, self.lattice(), &self.metadata)?;
+        // This also refreshes the halo, of which openQCD's order needs a slice.
+        let summary = self.summary(if encoding.precision == Precision::F32 { encoding.rows as u32 } else { 0 })?;
+        write_together(device, path, options.overwrite, |file| {
+            let own = device.agree(self.store(&writer, file))?;
+            let checksum =
+                device.gather(&[own]).concat().into_iter().fold(Checksum::default(), |a, b| writer.merge(a, b));
+            if device.rank() == 0 { writer.finish(file, checksum, self.boundary, &summary) } else { Ok(()) }
+        })?;
+        Ok(encoding)
+    }
+
+    fn summary(&self, rounded_rows: u32) -> Result<Summary> {
+        let sums =
+            self.layout().stencil(&[self.links.halo(1)]).sum(&StoredSums { links: self.links.view(), rounded_rows })?;
+        let slice = |(t, [temporal_plaquettes, spatial_plaquettes, spatial, temporal]): (usize, [f64; 4])| {
+            let sign = if t + 1 == self.lattice().time_extent() { self.boundary.sign() } else { 1.0 };
+            SliceTraces { spatial_plaquettes, temporal_plaquettes, links: spatial + sign * temporal }
+        };
+        Ok(Summary::new(self.lattice(), self.boundary, &sums.by_slice().enumerate().map(slice).collect::<Vec<_>>()))
+    }
+
+    fn store(&self, writer: &Writer, file: &File) -> Result<Checksum> {
+        let (layout, order, first_time) = (self.layout(), writer.order(), self.layout().own_times().start);
+        let (mut batch, mut checksum) = (Batch::new::<T>(layout)?, Checksum::default());
+        for records in layout.batches(layout.own_times()) {
+            layout.device.check_cancelled_here()?;
+            let places = batch.places.host()?.par_chunks_mut(4).zip(records.clone());
+            places.for_each(|(places, record)| {
+                places.copy_from_slice(&order.links(record).map(|link| layout.place(link, first_time)))
+            });
+            batch.places.upload(&mut batch.device_places)?;
+            self.links.gather(&mut batch.device_rows, &batch.device_places, 4 * records.len())?;
+            batch.rows.download(&batch.device_rows)?;
+
+            let rows: &[[T; 12]] = &bytemuck::cast_slice(batch.rows.host()?)[..4 * records.len()];
+            let sums = rows.par_chunks(4 * CHUNK_RECORDS).enumerate().map_init(Vec::new, |bytes, (n, rows)| {
+                writer.write(file, chunk(&records, n), bytes, |k, link| {
+                    let matrix = Su3::from_reals(&rows[k].map(Into::into)).completed();
+                    if link.is_last_time_link(layout.lattice) { matrix.scale(self.boundary.sign()) } else { matrix }
+                })
+            });
+            checksum = writer.merge(checksum, sums.try_reduce(Checksum::default, |a, b| Ok(writer.merge(a, b)))?);
+        }
+        Ok(checksum)
+    }
+}
+
+/// Returns the tally of the own slices.
+fn load<T: Float>(reader: &Reader, links: &mut Matrices<T>) -> Result<Tally> {
+    let layout = links.layout.clone();
+    let (own, mut tally) = (layout.own_times(), Tally::default());
+    // Some own links may be stored with the next rank's first slice, whose other links then land in the halo.
+    let next = own.end % layout.lattice.time_extent();
+    let beyond = layout.batches(next..next + reader.order().reach().min(layout.halo as usize));
+    let work = layout.batches(own.clone()).map(|records| (records, true)).chain(beyond.map(|records| (records, false)));
+
+    let mut batches = [Batch::new::<T>(&layout)?, Batch::new::<T>(&layout)?];
+    for (number, (records, is_own)) in work.enumerate() {
+        layout.device.check_cancelled_here()?;
+        let batch = &mut batches[number % 2];
+        let rows: &mut [[T; 12]] = &mut bytemuck::cast_slice_mut(batch.rows.host()?)[..4 * records.len()];
+        let pieces = rows.par_chunks_mut(4 * CHUNK_RECORDS).zip(batch.places.host()?.par_chunks_mut(4 * CHUNK_RECORDS));
+        let tallies = pieces.enumerate().map_init(Vec::new, |bytes, (n, (rows, places))| {
+            reader.read(chunk(&records, n), bytes, |k, link, matrix: &Matrix<f64>, sign| {
+                rows[k] = matrix.top().to_reals().map(|real| T::from_f64(sign * real));
+                places[k] = layout.place(link, own.start);
+            })
+        });
+        let found = tallies.try_reduce(Tally::default, |a, b| Ok(reader.merge(a, b)))?;
+        if is_own {
+            tally = reader.merge(tally, found);
+        }
+        // The other batch has long arrived. Waiting now means that it need not wait for this one.
+        batches[(number + 1) % 2].rows.wait()?;
+        batches[(number + 1) % 2].places.wait()?;
+        let batch = &mut batches[number % 2];
+        batch.rows.upload(&mut batch.device_rows)?;
+        batch.places.upload(&mut batch.device_places)?;
+        links.scatter(&mut batch.device_rows, &batch.device_places, 4 * records.len())?;
+    }
+    Ok(tally)
+}
+
+/// Lets every rank write its part of one [`Output`].
+fn write_together(
+    device: &Device,
+    path: &Path,
+    overwrite: bool,
+    write: impl FnOnce(&File) -> Result<()>,
+) -> Result<()> {
+    let output = device.agree((device.rank() == 0).then(|| Output::create(path, overwrite)).transpose())?;
+    let names = device.gather(output.as_ref().map_or(&[][..], |output| output.temporary_path().as_os_str().as_bytes()));
+    let file = match &output {
+        Some(output) => output.file().try_clone(),
+        None => File::options().write(true).open(OsStr::from_bytes(&names[0])),
+    };
+    let file = device.agree(file.in_file(path))?;
+    device.agree(write(&file).and_then(|()| file.sync_data().in_file(path)))?;
+    device.agree(output.map_or(Ok(()), Output::commit))
+}
+
+/// Writes the values of the own sites to an npy file with the shape `[t, z, y, x]` and then `per_site`. `kind` is
+/// NumPy's letter for the type `E`.
+pub fn write_array<E: Pod>(
+    layout: &Layout,
+    path: &Path,
+    overwrite: bool,
+    kind: char,
+    per_site: &[u64],
+    own: &[E],
+) -> Result<()> {
+    let order = if cfg!(target_endian = "big") { '>' } else { '<' };
+    let header =
+        io::array_header(&format!("{order}{kind}{}", size_of::<E>()), layout.lattice, per_site).in_file(path)?;
+    let offset = header.len() + size_of_val(own) / layout.own_times().len() * layout.own_times().start;
+    write_together(&layout.device, path, overwrite, |file| {
+        if layout.device.rank() == 0 {
+            file.write_all_at(&header, 0).in_file(path)?;
+        }
+        file.write_all_at(bytemuck::cast_slice(own), offset as u64).in_file(path)
+    })
+}

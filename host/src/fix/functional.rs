@@ -1,0 +1,109 @@
+//! The functional and its gradient, as functions of the transformation.
+
+use super::Gauge;
+use super::batch::Batch;
+use crate::field::{Matrices, PendingSums};
+use crate::{Float, GaugeField, Result};
+use quatrefoil_kernels::kernels::{GaugeGradient, Relax, Rotate, Spectrum, Transformed};
+use quatrefoil_kernels::lattice::PlainMut;
+
+pub const NO_SPECTRUM: Spectrum = Spectrum(PlainMut::ABSENT);
+
+/// How well links meet a gauge condition. Sums are over the d = 4 axes of Landau gauge or the 3 of Coulomb gauge.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct GaugeCondition {
+    /// Σ Re tr U / (3 d V).
+    pub functional: f64,
+    /// Σ_x tr(Δ Δ†)/(3 V), with Δ = 2 TA(Σ_μ [U_μ(x-μ) - U_μ(x)]), as in QUDA; GLU's is a quarter of this. In Coulomb
+    /// gauge it is that of the worst slice.
+    pub theta: f64,
+    /// The time slice with the largest theta.
+    pub worst_slice: usize,
+    /// The functional of each time slice.
+    pub slices_functional: Vec<f64>,
+    /// The theta of each time slice.
+    pub slices_theta: Vec<f64>,
+}
+
+/// The state of one problem.
+#[derive(Clone, Copy, Default)]
+pub struct Point {
+    pub functional: f64,
+    pub theta: f64,
+}
+
+impl Point {
+    fn new([traces, squares]: [f64; 2], gauge: Gauge, sites: f64) -> Self {
+        Self { functional: traces / (3.0 * f64::from(gauge.dimensions()) * sites), theta: squares / (3.0 * sites) }
+    }
+
+    pub fn of_problems(batch: &Batch, sums: PendingSums<2>) -> Result<Vec<Self>> {
+        Ok(batch.collect(sums)?.into_iter().map(|sums| Self::new(sums, batch.gauge, batch.sites())).collect())
+    }
+}
+
+pub struct Functional<'a, T> {
+    pub links: &'a Matrices<T>,
+    pub transformation: &'a mut Matrices<T>,
+}
+
+impl<'a, T: Float> Functional<'a, T> {
+    fn field<'b>(links: &'b Matrices<T>, batch: &'b Batch) -> Transformed<'b, T> {
+        Transformed { links: links.view(), dimensions: batch.gauge.dimensions(), controls: batch.published() }
+    }
+
+    /// Leaves the direction of steepest ascent of Σ Re tr U in `spectrum`.
+    pub fn gradient(&self, batch: &Batch, spectrum: Spectrum) -> Result<PendingSums<2>> {
+        let kernel = GaugeGradient {
+            field: Self::field(self.links, batch),
+            transformation: self.transformation.view(),
+            spectrum,
+        };
+        batch
+            .layout
+            .stencil(&[self.links.halo(batch.reach()), self.transformation.halo(batch.reach())])
+            .start_sum(&kernel)
+    }
+
+    /// Rotates by each problem's step times `spectrum`: exactly, or to first order.
+    pub fn rotate(&mut self, batch: &Batch, spectrum: Spectrum, linear: bool) -> Result<()> {
+        let transformation = self.transformation.view_mut();
+        batch.layout.run(&Rotate { transformation, spectrum, controls: batch.published(), linear: linear.into() })
+    }
+
+    /// Rotates each site of one parity past its own maximum.
+    pub fn relax(&mut self, batch: &Batch, parity: u32, omega: f64) -> Result<()> {
+        let (transformation, halo) = self.transformation.view_mut_with_halo(batch.reach());
+        let kernel = Relax { field: Self::field(self.links, batch), transformation, omega: T::from_f64(omega) };
+        batch.layout.stencil(&[self.links.halo(batch.reach()), halo]).on_parity(parity).run(&kernel)
+    }
+}
+
+impl GaugeCondition {
+    pub(super) fn of<T: Float>(links: &Matrices<T>, gauge: Gauge) -> Result<Self> {
+        let (layout, lattice) = (&links.layout, links.layout.lattice);
+        let identity = Functional { links, transformation: &mut Matrices::filled(layout, 1, 0, 0)? };
+        let sums = identity.gradient(&Batch::new(layout, gauge)?, NO_SPECTRUM)?.of_all_slices()?;
+        let slices: Vec<_> =
+            sums.by_slice().map(|sums| Point::new(sums, gauge, lattice.slice_volume() as f64)).collect();
+        let whole = Point::new(sums.total(), gauge, lattice.volume() as f64);
+        // A NaN is the worst.
+        let worst_slice =
+            (0..slices.len()).max_by(|&a, &b| slices[a].theta.abs().total_cmp(&slices[b].theta.abs())).unwrap_or(0);
+        Ok(Self {
+            functional: whole.functional,
+            theta: if gauge == Gauge::Landau { whole.theta } else { slices[worst_slice].theta },
+            worst_slice,
+            slices_functional: slices.iter().map(|slice| slice.functional).collect(),
+            slices_theta: slices.iter().map(|slice| slice.theta).collect(),
+        })
+    }
+}
+
+impl<T: Float> GaugeField<T> {
+    /// How well the links as they are meet a gauge condition.
+    pub fn gauge_condition(&self, gauge: Gauge) -> Result<GaugeCondition> {
+        GaugeCondition::of(&self.links, gauge)
+    }
+}

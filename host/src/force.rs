@@ -1,0 +1,114 @@
+//! The generator Z = TA(Ω U†) of stout smearing, the flows and molecular dynamics, with the workspace that it needs.
+
+use crate::error::require;
+use crate::field::{Field, Matrices};
+use crate::memory::ALGEBRA;
+use crate::{Float, GaugeField, Result};
+use quatrefoil_kernels::kernels::{
+    Force, PlaneWeights, RectangleForce, Register, Stage, StapleForce, WideRectangles, ZeuthenForce,
+};
+use quatrefoil_kernels::lattice::LinksMut;
+
+/// Ω = (1 - 8 c1) Σ staples + c1 Σ rectangles.
+#[derive(Clone, Copy)]
+pub struct Definition {
+    pub c1: f64,
+    /// Whether Z is then improved by 1 + ∇*∇/12.
+    pub zeuthen: bool,
+    pub dimensions: u32,
+    /// The weight of a spatial link's temporal loops.
+    pub temporal_weight: f64,
+    /// With an open boundary, further weights of a spatial link's spatial and temporal loops on the first and last slices.
+    pub open_weights: [f64; 2],
+}
+
+impl Definition {
+    pub fn new(c1: f64) -> Self {
+        Self { c1, zeuthen: false, dimensions: 4, temporal_weight: 1.0, open_weights: [1.0; 2] }
+    }
+
+    pub fn workspace_reals(&self) -> usize {
+        ALGEBRA * (usize::from(self.c1 != 0.0) + usize::from(self.zeuthen))
+    }
+}
+
+/// What a stage does with Z.
+#[derive(Clone, Copy)]
+pub struct Update<'a, T> {
+    pub register: Register<'a, T, T>,
+    pub error: Register<'a, f32, T>,
+    pub advance: T,
+    pub out: LinksMut<'a, T>,
+}
+
+impl<'a, T: Float> Update<'a, T> {
+    /// Just the register.
+    pub fn of(register: Register<'a, T, T>) -> Self {
+        Self { register, error: Register::transient(T::of(0.0)), advance: T::of(1.0), out: LinksMut::ABSENT }
+    }
+
+    fn with<F: Force<T>>(self, links: &'a Matrices<T>, force: F) -> Stage<'a, T, F> {
+        Stage {
+            links: links.view(),
+            force,
+            register: self.register,
+            error: self.error,
+            advance: self.advance,
+            out: self.out,
+        }
+    }
+}
+
+pub struct Generator<T> {
+    definition: Definition,
+    weights: PlaneWeights<T>,
+    wide: Option<Field<T, 8>>,
+    unimproved: Option<Field<T, 8>>,
+}
+
+impl<T: Float> Generator<T> {
+    pub fn new(field: &GaugeField<T>, definition: Definition) -> Result<Self> {
+        require!(definition.c1.is_finite(), "the rectangle coefficient must be finite");
+        let rectangles = definition.c1 != 0.0;
+        require!(
+            !(rectangles && field.is_open() && definition.dimensions == 4),
+            "actions and smearings with rectangles are not defined on this field's open boundary"
+        );
+        let bulk = [1.0, definition.temporal_weight];
+        let edge = if field.is_open() { [0, 1].map(|n| bulk[n] * definition.open_weights[n]) } else { bulk };
+        let workspace = |needed: bool| needed.then(|| Field::workspace(field.layout(), 4)).transpose();
+        Ok(Self {
+            definition,
+            weights: PlaneWeights { bulk: bulk.map(T::from_f64), edge: edge.map(T::from_f64) },
+            wide: workspace(rectangles)?,
+            unimproved: workspace(definition.zeuthen)?,
+        })
+    }
+
+    pub fn stage(&mut self, links: &Matrices<T>, update: Update<T>) -> Result<()> {
+        let Some(mut unimproved) = self.unimproved.take() else { return self.plain_stage(links, update) };
+        let keep = Register { field: unimproved.view_mut(), keep: T::of(0.0), weight: T::of(1.0), store: 1 };
+        self.plain_stage(links, Update::of(keep))?;
+        let unimproved = self.unimproved.insert(unimproved);
+        links
+            .layout
+            .stencil(&[links.halo(1), unimproved.halo(1)])
+            .run(&update.with(links, ZeuthenForce(unimproved.view())))
+    }
+
+    fn plain_stage(&mut self, links: &Matrices<T>, update: Update<T>) -> Result<()> {
+        let (layout, weights, Definition { c1, dimensions, .. }) = (&links.layout, self.weights, self.definition);
+        // Spatial loops stay within their slice.
+        let reach = |slices| if dimensions == 4 { slices } else { 0 };
+        let Some(wide) = &mut self.wide else {
+            return layout
+                .stencil(&[links.halo(reach(1))])
+                .run(&update.with(links, StapleForce { weights, dimensions }));
+        };
+        let kernel = WideRectangles { links: links.view(), out: wide.view_mut(), weights, dimensions };
+        layout.stencil(&[links.halo(reach(2))]).run(&kernel)?;
+        let (c0, c1) = (T::from_f64(1.0 - 8.0 * c1), T::from_f64(c1));
+        let force = RectangleForce { wide: wide.view(), weights, dimensions, c0, c1 };
+        layout.stencil(&[links.halo(reach(2)), wide.halo(reach(1))]).run(&update.with(links, force))
+    }
+}

@@ -1,0 +1,117 @@
+//! Checking that links are in SU(3), and reading the boundary condition from those that are not.
+
+use super::Link;
+use crate::Lattice;
+use bytemuck::{Pod, Zeroable};
+use quatrefoil_kernels::math::{MAX_DEFECT, Matrix};
+
+/// What the time links of the last slice say about the boundary in time.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Boundary {
+    /// They are in SU(3) like all others.
+    #[default]
+    Periodic,
+    /// They carry the factor -1 of antiperiodic fermions. A field sets it aside, and restores it on the way out.
+    Antiperiodic,
+    /// They are zero.
+    Open,
+}
+
+impl Boundary {
+    pub(crate) const ALL: [Self; 3] = [Self::Periodic, Self::Antiperiodic, Self::Open];
+
+    /// `periodic`, `antiperiodic` or `open`.
+    pub fn name(self) -> &'static str {
+        ["periodic", "antiperiodic", "open"][self as usize]
+    }
+
+    /// The factor between the last time links of a field and those of its file.
+    pub(crate) fn sign(self) -> f64 {
+        if self == Self::Antiperiodic { -1.0 } else { 1.0 }
+    }
+}
+
+const NONE: u64 = u64::MAX;
+
+/// What has been seen of some links. These are numbered as four times the site plus the direction.
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+pub struct Census {
+    largest_defect_sqr: f64,
+    first_bad: u64,
+    bad_defect_sqr: f64,
+    /// The first of the last time links that speaks for each boundary.
+    first_of_boundary: [u64; 3],
+}
+
+impl Default for Census {
+    fn default() -> Self {
+        Self { largest_defect_sqr: 0.0, first_bad: NONE, bad_defect_sqr: 0.0, first_of_boundary: [NONE; 3] }
+    }
+}
+
+impl Census {
+    /// Returns the factor that takes the link into SU(3), or leaves it zero.
+    #[inline(always)]
+    pub fn see(&mut self, lattice: Lattice, link: Link, matrix: &Matrix<f64>) -> f64 {
+        let (mut defect_sqr, mut boundary) = (matrix.defect_sqr(), Boundary::Periodic);
+        let number = || 4 * lattice.index(link.site) as u64 + link.mu as u64;
+        if link.is_last_time_link(lattice) {
+            let negated = matrix.scale(-1.0);
+            if negated.is_su3().any() {
+                (defect_sqr, boundary) = (negated.defect_sqr(), Boundary::Antiperiodic);
+            } else if matrix.is_zero().any() {
+                (defect_sqr, boundary) = (0.0, Boundary::Open);
+            }
+            self.first_of_boundary[boundary as usize] = self.first_of_boundary[boundary as usize].min(number());
+        }
+        if defect_sqr < MAX_DEFECT * MAX_DEFECT {
+            self.largest_defect_sqr = self.largest_defect_sqr.max(defect_sqr);
+        } else if number() < self.first_bad {
+            (self.first_bad, self.bad_defect_sqr) = (number(), defect_sqr);
+        }
+        boundary.sign()
+    }
+
+    pub fn merge(self, other: Self) -> Self {
+        Self {
+            largest_defect_sqr: self.largest_defect_sqr.max(other.largest_defect_sqr),
+            first_of_boundary: [0, 1, 2].map(|n| self.first_of_boundary[n].min(other.first_of_boundary[n])),
+            ..if self.first_bad <= other.first_bad { self } else { other }
+        }
+    }
+
+    /// The largest distance from SU(3) among the good links.
+    pub fn largest_defect(&self) -> f64 {
+        self.largest_defect_sqr.sqrt()
+    }
+
+    /// The boundary, or what is wrong with the links.
+    pub fn verdict(&self, lattice: Lattice) -> Result<Boundary, String> {
+        let name = |number: u64| {
+            let [x, y, z, t] = lattice.coordinates(number as usize / 4);
+            format!("the link at x={x} y={y} z={z} t={t} in direction {}", ["x", "y", "z", "t"][number as usize % 4])
+        };
+        if self.first_bad != NONE {
+            let (link, defect) = (name(self.first_bad), self.bad_defect_sqr.sqrt());
+            return Err(match defect.is_finite() {
+                true => {
+                    format!("{link} is not in SU(3): it is off by {defect:.1e}, and rounding explains {MAX_DEFECT:e}")
+                }
+                false => format!("{link} is not in SU(3): it holds NaN, infinity or a huge number"),
+            });
+        }
+        let mut seen = Boundary::ALL.into_iter().zip(self.first_of_boundary).filter(|(_, first)| *first != NONE);
+        match (seen.next(), seen.next()) {
+            (Some((one, here)), Some((other, there))) => Err(format!(
+                "the last time links disagree: {} marks the boundary as {}, and {} as {}",
+                name(here),
+                one.name(),
+                name(there),
+                other.name()
+            )),
+            (only, _) => Ok(only.map_or(Boundary::Periodic, |(boundary, _)| boundary)),
+        }
+    }
+}

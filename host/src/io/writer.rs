@@ -1,0 +1,66 @@
+//! Writing the links of a file, in pieces that any number of threads may take.
+
+use super::header::Header;
+use super::order::Order;
+use super::{Boundary, Checksum, Encoding, Link, Metadata, Summary};
+use crate::error::InFile;
+use crate::{FileFault, Lattice, Result};
+use quatrefoil_kernels::math::Matrix;
+use std::fs::File;
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+
+pub struct Writer<'a> {
+    path: &'a Path,
+    header: Header,
+}
+
+impl<'a> Writer<'a> {
+    pub fn new(path: &'a Path, encoding: Encoding, lattice: Lattice, metadata: &Metadata) -> Result<Self> {
+        let mut header = Header { metadata: metadata.clone(), ..Header::new(encoding, lattice, 0) };
+        header.offset = header.frame(Checksum::default(), &Summary::default()).in_file(path)?.0.len() as u64;
+        Ok(Self { path, header })
+    }
+
+    pub fn order(&self) -> Order {
+        Order { format: self.header.encoding.format, lattice: self.header.lattice }
+    }
+
+    /// Writes some records. `link` gives the matrix of a link from its number among them and its place.
+    pub fn write(
+        &self,
+        file: &File,
+        records: Range<usize>,
+        bytes: &mut Vec<u8>,
+        link: impl Fn(usize, Link) -> Matrix<f64>,
+    ) -> Result<Checksum> {
+        let (encoding, order) = (&self.header.encoding, self.order());
+        let link_bytes = encoding.link_bytes();
+        bytes.resize(records.len() * 4 * link_bytes, 0);
+        let places = records.clone().flat_map(|record| order.links(record)).enumerate();
+        for ((n, place), bytes) in places.zip(bytes.chunks_exact_mut(link_bytes)) {
+            encoding.encode(&link(n, place), bytes);
+        }
+        file.write_all_at(bytes, self.header.offset + (records.start * 4 * link_bytes) as u64).in_file(self.path)?;
+        Ok(Checksum::of(encoding, records.start, bytes))
+    }
+
+    pub fn merge(&self, one: Checksum, other: Checksum) -> Checksum {
+        one.merge(other, self.header.encoding.format)
+    }
+
+    /// Writes what comes before and after the links.
+    pub fn finish(&self, file: &File, checksum: Checksum, boundary: Boundary, summary: &Summary) -> Result<()> {
+        if boundary == Boundary::Antiperiodic && self.header.encoding.rows == 2 {
+            let reason = "two rows cannot hold the antiperiodic sign of the last time links: write three";
+            return Err(FileFault::Unsupported(reason.into())).in_file(self.path);
+        }
+        if !summary.plaquette.is_finite() {
+            return Err(FileFault::Links("the field holds NaN or infinity".into())).in_file(self.path);
+        }
+        let (before, after) = self.header.frame(checksum, summary).in_file(self.path)?;
+        file.write_all_at(&before, 0).in_file(self.path)?;
+        file.write_all_at(&after, self.header.offset + self.header.data_bytes()).in_file(self.path)
+    }
+}

@@ -1,0 +1,186 @@
+//! Energy and topological charge from the field strength.
+
+use crate::backend::Buffer;
+use crate::field::{Field, Halo, Layout, write_array};
+use crate::{Array, Device, Float, GaugeField, Lattice, Result};
+use quatrefoil_kernels::kernels::{self, Clover, ImprovedClover, StoredStrength, Strength};
+use quatrefoil_kernels::lattice::{AlgebrasMut, PlainMut};
+use quatrefoil_kernels::launch::Listed;
+use std::path::Path;
+
+/// E = -(1/V) Σ_x Σ_planes Re tr(F F), and Q = -(1/4π²) Σ_x Re tr(F_10 F_32 - F_20 F_31 + F_21 F_30).
+///
+/// The sign of Q is that of QUDA, MILC and GLU; HiRep and openQCD have the other. With an open boundary, a slice whose
+/// clovers would cross it counts as 0, and the divisor stays V.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct EnergyCharge {
+    /// E.
+    pub energy: f64,
+    /// The part of E from the spatial planes.
+    pub energy_spatial: f64,
+    /// The part of E from the temporal planes.
+    pub energy_temporal: f64,
+    /// Q.
+    pub charge: f64,
+    /// `energy_spatial` as a mean over each time slice.
+    pub slices_spatial: Vec<f64>,
+    /// `energy_temporal` as a mean over each time slice.
+    pub slices_temporal: Vec<f64>,
+    /// The part of Q on each time slice.
+    pub slices_charge: Vec<f64>,
+}
+
+/// The sites over which energy and charge are summed.
+#[derive(Clone)]
+struct Region {
+    layout: Layout,
+    /// The slices at each end of time that count as 0.
+    margin: usize,
+}
+
+impl Region {
+    fn counts(&self, t: usize) -> bool {
+        t >= self.margin && t + self.margin < self.layout.lattice.time_extent()
+    }
+
+    fn sum<'a, T: Float, S: Strength<T>>(
+        &self,
+        halos: &[Halo],
+        kernel: kernels::EnergyCharge<'a, T, S>,
+    ) -> Result<EnergyCharge>
+    where
+        kernels::EnergyCharge<'a, T, S>: Listed<3>,
+    {
+        let (sums, lattice) = (self.layout.stencil(halos).sum(&kernel)?, self.layout.lattice);
+        let slices = |n: usize, divisor: usize| -> Vec<f64> {
+            sums.by_slice()
+                .enumerate()
+                .map(|(t, sums)| if self.counts(t) { sums[n] / divisor as f64 } else { 0.0 })
+                .collect()
+        };
+        let (slices_temporal, slices_spatial) = (slices(0, lattice.slice_volume()), slices(1, lattice.slice_volume()));
+        let mean = |slices: &[f64]| slices.iter().sum::<f64>() / slices.len() as f64;
+        let (energy_spatial, energy_temporal, slices_charge) =
+            (mean(&slices_spatial), mean(&slices_temporal), slices(2, 1));
+        let (energy, charge) = (energy_spatial + energy_temporal, slices_charge.iter().sum());
+        Ok(EnergyCharge {
+            energy,
+            energy_spatial,
+            energy_temporal,
+            charge,
+            slices_spatial,
+            slices_temporal,
+            slices_charge,
+        })
+    }
+}
+
+impl<T: Float> GaugeField<T> {
+    fn region(&self, improved: bool) -> Region {
+        Region { layout: self.layout().clone(), margin: usize::from(self.is_open()) * (1 + usize::from(improved)) }
+    }
+
+    fn energy_charge(&self, improved: bool, keep: AlgebrasMut<T>) -> Result<EnergyCharge> {
+        let (region, links, density) = (self.region(improved), self.links.view(), PlainMut::ABSENT);
+        match improved {
+            false => {
+                region.sum(&[self.links.halo(1)], kernels::EnergyCharge { strength: Clover(links), keep, density })
+            }
+            true => region
+                .sum(&[self.links.halo(2)], kernels::EnergyCharge { strength: ImprovedClover(links), keep, density }),
+        }
+    }
+
+    fn strength(&self, improved: bool) -> Result<FieldStrength<T>> {
+        let mut field = Field::workspace(self.layout(), 6)?.lasting();
+        self.energy_charge(improved, field.view_mut())?;
+        Ok(FieldStrength { field, region: self.region(improved) })
+    }
+
+    /// Energy and charge from F = TA(C)/4, where C is the sum of the four plaquettes at a site. F is never stored.
+    pub fn clover(&self) -> Result<EnergyCharge> {
+        self.energy_charge(false, AlgebrasMut::ABSENT)
+    }
+
+    /// Energy and charge from F = 5/3 F_1x1 - 1/6 (F_1x2 + F_2x1), which has no error of order a².
+    pub fn improved_clover(&self) -> Result<EnergyCharge> {
+        self.energy_charge(true, AlgebrasMut::ABSENT)
+    }
+
+    /// The F of [`clover`](Self::clover).
+    pub fn field_strength(&self) -> Result<FieldStrength<T>> {
+        self.strength(false)
+    }
+
+    /// The F of [`improved_clover`](Self::improved_clover).
+    pub fn improved_field_strength(&self) -> Result<FieldStrength<T>> {
+        self.strength(true)
+    }
+}
+
+/// A traceless anti-Hermitian F_μν(x) for each plane.
+///
+/// Arrays have the shape `[t][z][y][x][plane][a]`, with the eight components of
+/// [`algebra_matrix`](crate::algebra_matrix).
+pub struct FieldStrength<T: Float = f64> {
+    field: Field<T, 8>,
+    region: Region,
+}
+
+impl<T: Float> FieldStrength<T> {
+    /// From an array of components. All slices count.
+    pub fn from_components(device: &Device, lattice: Lattice, components: &(impl Array<T> + ?Sized)) -> Result<Self> {
+        let layout = Layout::new(device, lattice)?;
+        Ok(Self { field: Field::from_array(&layout, 6, components)?.lasting(), region: Region { layout, margin: 0 } })
+    }
+
+    /// Fills an array of components.
+    pub fn copy_components_to(&self, components: &mut (impl Array<T> + ?Sized)) -> Result<()> {
+        self.field.to_plain()?.copy_to(components)
+    }
+
+    /// The components.
+    pub fn to_components(&self) -> Result<Vec<T>> {
+        self.field.to_plain()?.download()
+    }
+
+    fn sum(&self, density: PlainMut<T>) -> Result<EnergyCharge> {
+        self.region.sum(
+            &[],
+            kernels::EnergyCharge { strength: StoredStrength(self.field.view()), keep: AlgebrasMut::ABSENT, density },
+        )
+    }
+
+    /// Energy and charge.
+    pub fn energy_charge(&self) -> Result<EnergyCharge> {
+        self.sum(PlainMut::ABSENT)
+    }
+
+    /// Each site's part of the charge.
+    pub fn charge_density(&self) -> Result<ChargeDensity> {
+        let layout = &self.region.layout;
+        let mut parts = Buffer::<T>::new(&layout.device, 3 * layout.sites_in_memory())?;
+        self.sum(parts.plain_mut())?;
+        let parts = parts.download()?;
+        let slices = layout.own_part(&parts).chunks(3 * layout.lattice.slice_volume()).zip(layout.own_times());
+        let of_site =
+            |site: &[T], t| if self.region.counts(t) { site.iter().map(|part| part.to_f64()).sum() } else { 0.0 };
+        let values = slices.flat_map(|(slice, t)| slice.chunks(3).map(move |site| of_site(site, t))).collect();
+        Ok(ChargeDensity { values, layout: layout.clone() })
+    }
+}
+
+/// The topological charge density q(x).
+pub struct ChargeDensity {
+    /// In plain order.
+    pub values: Vec<f64>,
+    layout: Layout,
+}
+
+impl ChargeDensity {
+    /// Writes a NumPy array of f64 with the shape `[t, z, y, x]`.
+    pub fn write_npy(&self, path: impl AsRef<Path>, overwrite: bool) -> Result<()> {
+        write_array(&self.layout, path.as_ref(), overwrite, 'f', &[], &self.values)
+    }
+}

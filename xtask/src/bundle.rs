@@ -1,0 +1,30 @@
+//! An archive of stripped binaries with the `cuda` feature.
+
+use crate::{cuda, target_folder};
+use anyhow::{Result, ensure};
+use serde_json::Value;
+use xshell::{Shell, cmd};
+
+pub fn pack(shell: &Shell) -> Result<()> {
+    ensure!(cuda::use_toolkit(shell), cuda::TOOLKIT_ADVICE);
+    let target = target_folder(shell)?;
+    let folder = target.join("quatrefoil-bundle");
+    shell.remove_path(&folder)?;
+    shell.create_dir(&folder)?;
+
+    let targets = ["--bins", "--examples", "--test", "suite"];
+    let messages =
+        cmd!(shell, "cargo build --release --features cuda {targets...} --message-format json-render-diagnostics")
+            .read()?;
+    for line in messages.lines() {
+        let message: Value = serde_json::from_str(line)?;
+        if let (Some(binary), Some(name)) = (message["executable"].as_str(), message["target"]["name"].as_str()) {
+            let copy = folder.join(name);
+            cmd!(shell, "strip -o {copy} {binary}").quiet().run()?;
+        }
+    }
+    let archive = folder.with_extension("tar.gz");
+    cmd!(shell, "tar -czf {archive} -C {target} quatrefoil-bundle").quiet().run()?;
+    println!("Unpack {} on the node, then run `./quatrefoil doctor` and `./suite` in it.", archive.display());
+    Ok(())
+}
