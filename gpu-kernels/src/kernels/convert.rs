@@ -10,7 +10,7 @@ pub struct Convert<'a, From, To> {
     pub from: Links<'a, From>,
     pub to: LinksMut<'a, To>,
     pub slots: u32,
-    /// From this many slots, the rounding that has led out of SU(3) is removed. It may be that of f32.
+    /// 1 to remove the rounding that has led out of SU(3), which may be that of f32.
     pub reunitarise: u32,
 }
 
@@ -26,7 +26,7 @@ impl<From: Scalar, To: Scalar> Kernel<0> for Convert<'_, From, To> {
     #[inline(always)]
     fn run<R: Real<Scalar = To>>(&self, x: &Site<R>, slot: u32) -> [R; 0] {
         let matrix = self.from.at(x.here, slot);
-        self.to.set(x.here, slot, &if slot < self.reunitarise { matrix.polished().polished() } else { matrix });
+        self.to.set(x.here, slot, &if self.reunitarise != 0 { matrix.polished().polished() } else { matrix });
         []
     }
 }

@@ -23,6 +23,7 @@ pub struct History<'a> {
     pub controls: Plain<'a, Control>,
     /// The square root of the preconditioner is `scale`/√(Σ sin²).
     pub scale: f32,
+    pub softening: f32,
     /// The direction of steepest ascent, r.
     pub residual: AlgebrasMut<'a, f32>,
     /// The steps s.
@@ -34,7 +35,8 @@ pub struct History<'a> {
 impl History<'_> {
     #[inline(always)]
     fn weight<R: Real<Scalar = f32>>(&self, k: &Site<R>) -> R {
-        self.momenta.inverse_laplacian(k).root() * R::splat(self.scale)
+        let inverse = self.momenta.inverse_laplacian(k);
+        (inverse * inverse.root().fma(R::splat(self.softening), R::of(1.0))).root() * R::splat(self.scale)
     }
 }
 
@@ -43,8 +45,8 @@ fn rounded<R: Real>(value: &Algebra<R>) -> Algebra<R> {
     Algebra(array!(a in [0, 1, 2, 3, 4, 5, 6, 7] => R::from_lanes(|lane| value.0[a].lane(lane).cast::<Bf16>().cast())))
 }
 
-/// s·r, y·r, s·y' and y·y' for each slot in turn, where y' is the newest change; then r·r.
-pub const ABSORB_SUMS: usize = 4 * MEMORY + 1;
+/// s·r, y·r, s·y' and y·y' for each slot in turn, where y' is the newest change.
+pub const ABSORB_SUMS: usize = 4 * MEMORY;
 
 /// Takes a new residual from the spectrum, and stores its change beside the step that caused it.
 #[repr(C)]
@@ -68,14 +70,17 @@ impl Kernel<ABSORB_SUMS> for Absorb<'_> {
             return sums;
         }
         let residual = history.spectrum.at(x).scale(history.weight(x));
-        let newest = rounded(&history.residual.at(x.here, 0).add_scaled(R::of(-1.0), &residual));
+        let mut newest = history.residual.at(x.here, 0).add_scaled(R::of(-1.0), &residual);
+        if control.same_direction != 0 {
+            newest = newest + history.changes.at(x.here, control.slot);
+        }
+        let newest = rounded(&newest);
         each_slot!(slot {
             let step = history.steps.at(x.here, slot as u32);
             let change = if slot as u32 == control.slot { newest } else { history.changes.at(x.here, slot as u32) };
             (sums[4 * slot], sums[4 * slot + 1]) = (step.dot(&residual), change.dot(&residual));
             (sums[4 * slot + 2], sums[4 * slot + 3]) = (step.dot(&newest), change.dot(&newest));
         });
-        sums[4 * MEMORY] = residual.dot(&residual);
         history.residual.set(x.here, 0, &residual);
         history.changes.set(x.here, control.slot, &newest);
         sums

@@ -1,4 +1,5 @@
-//! One stage of a two-register scheme: X = keep X + weight Z, then U' = exp(advance X) U.
+//! One stage of a two-register scheme: X = keep X + weight Z, then U' = exp(advance X) U, with rounding
+//! removed so that it cannot pile up.
 //!
 //! Without the register it is a step of stout smearing, and without the output it adds a force to momenta.
 
@@ -65,7 +66,7 @@ impl<T: Scalar, F: Force<T>> Kernel<0> for Stage<'_, T, F> {
         let generator = self.register.add(x.here, mu, &force);
         self.error.add(x.here, mu, &force);
         if self.out.is_present() {
-            self.out.set(x.here, mu, &(generator.scale(R::splat(self.advance)).exp() * link));
+            self.out.set(x.here, mu, &(generator.scale(R::splat(self.advance)).exp() * link).polished());
             if self.force.dimensions() == 3 && mu == 0 {
                 self.out.store(x.here, TIME, &self.links.load(x.here, TIME));
             }

@@ -65,13 +65,13 @@ impl<T: Float> GaugeField<T> {
     pub fn copy_from(&mut self, other: &Self) -> Result<()> {
         self.layout().require_same(other.layout())?;
         self.boundary = other.boundary;
-        other.links.convert_into(&mut self.links, 0)
+        other.links.convert_into(&mut self.links, false)
     }
 
     /// Removes the rounding that has led the links out of SU(3), such as that of a 32-bit file.
     pub fn reunitarise(&mut self) -> Result<()> {
         let mut spare = self.links.like()?;
-        self.links.reunitarise(&mut spare, 4)
+        self.links.reunitarise(&mut spare)
     }
 
     /// The extents.

@@ -18,9 +18,8 @@ impl<T: Float> Matrices<T> {
         Ok(field)
     }
 
-    /// Copies all slots, and reunitarises the first `reunitarise` of them.
-    pub fn convert_into<To: Float>(&self, out: &mut Matrices<To>, reunitarise: u32) -> Result<()> {
-        let (slots, to) = (self.slots, out.view_mut());
+    pub fn convert_into<To: Float>(&self, out: &mut Matrices<To>, reunitarise: bool) -> Result<()> {
+        let (slots, reunitarise, to) = (self.slots, reunitarise.into(), out.view_mut());
         match T::DOUBLE {
             true => self.layout.run(&Convert { from: self.view().retyped::<f64>(), to, slots, reunitarise }),
             false => self.layout.run(&Convert { from: self.view().retyped::<f32>(), to, slots, reunitarise }),
@@ -29,13 +28,13 @@ impl<T: Float> Matrices<T> {
 
     pub fn converted<To: Float>(&self) -> Result<Matrices<To>> {
         let mut out = Field::workspace(&self.layout, self.slots)?;
-        self.convert_into(&mut out, 0)?;
+        self.convert_into(&mut out, false)?;
         Ok(out)
     }
 
-    /// Removes the rounding that has led the first `slots` out of SU(3), and leaves the old matrices in `spare`.
-    pub fn reunitarise(&mut self, spare: &mut Self, slots: u32) -> Result<()> {
-        self.convert_into(spare, slots)?;
+    /// Removes the rounding that has led out of SU(3), and leaves the old matrices in `spare`.
+    pub fn reunitarise(&mut self, spare: &mut Self) -> Result<()> {
+        self.convert_into(spare, true)?;
         self.swap(spare);
         Ok(())
     }

@@ -1,112 +1,94 @@
-//! The scalar side of L-BFGS for one problem: the two-loop recursion on inner products, and the safeguards of a step.
+//! The scalar side of L-BFGS for one problem: the two-loop recursion, on inner products alone. Nocedal (1980).
 //!
-//! Nocedal (1980). The functional is maximised. r is its gradient, s a step, and y = r before - r after.
+//! The functional is maximised, and r is its gradient. Each slot holds a direction d and the change y = r before - r
+//! after of the step s along it.
 
+use super::line_search::{LineSearch, Trial, Verdict, knob};
+use bytemuck::Zeroable;
 use quatrefoil_kernels::kernels::{ABSORB_SUMS, Control, MEMORY};
-
-fn knob(name: &str, default: f64) -> f64 {
-    std::env::var(name).map_or(default, |v| v.parse().unwrap())
-}
-
-/// What is known after a step.
-#[derive(Clone, Copy, Default)]
-pub struct Observation {
-    /// Σ Re tr U.
-    pub value: f64,
-    /// Differences of `value` below this are rounding.
-    pub noise: f64,
-    pub products: [f64; ABSORB_SUMS],
-}
-
-impl Observation {
-    fn s_r(&self, slot: usize) -> f64 {
-        self.products[4 * slot]
-    }
-
-    fn y_r(&self, slot: usize) -> f64 {
-        self.products[4 * slot + 1]
-    }
-}
 
 #[derive(Clone, Default)]
 pub struct Curvature {
     /// The slots of the pairs in use, the oldest first.
     pairs: Vec<usize>,
+    /// s = length d.
+    lengths: [f64; MEMORY],
     /// s_i·y_j, where i is not newer than j.
     s_y: [[f64; MEMORY]; MEMORY],
     y_y: [[f64; MEMORY]; MEMORY],
-    last: Observation,
-    /// The slot of the step that is under way.
-    pending: Option<usize>,
-    /// If set, the next step is this multiple of the step in this slot.
-    correction: Option<(usize, f64)>,
-    /// How many steps in a row were corrections.
-    corrections: u32,
+    s_r: [f64; MEMORY],
+    y_r: [f64; MEMORY],
+    /// Σ Re tr U.
+    value: f64,
+    /// The search under way, and its slot.
+    search: Option<(LineSearch, usize)>,
+    /// The multiple of its direction by which it moves next.
+    next_move: f64,
 }
 
 impl Curvature {
-    /// A slot for the next step: a free one, or else that of the oldest pair, which is dropped.
+    /// A slot for the next direction: a free one, or else that of the oldest pair, which is dropped.
     fn take_slot(&mut self) -> usize {
         (0..MEMORY).find(|slot| !self.pairs.contains(slot)).unwrap_or_else(|| self.pairs.remove(0))
     }
 
     pub fn drop_history(&mut self) {
-        (self.pairs, self.correction) = (Vec::new(), None);
+        self.pairs.clear();
     }
 
     /// Prepares for an observation that follows no step.
     pub fn resume(&mut self, control: &mut Control) {
-        (self.pending, self.correction) = (None, None);
-        control.slot = self.take_slot() as u32;
+        self.search = None;
+        (control.slot, control.same_direction) = (self.take_slot() as u32, 0);
     }
 
-    pub fn observe(&mut self, now: Observation) {
-        let before = std::mem::replace(&mut self.last, now);
-        let Some(new) = self.pending.take() else { return };
-        for slot in 0..MEMORY {
-            self.s_y[slot][new] = now.products[4 * slot + 2];
-            (self.y_y[slot][new], self.y_y[new][slot]) = (now.products[4 * slot + 3], now.products[4 * slot + 3]);
+    /// Takes in Σ Re tr U with its rounding, and the sums of the `Absorb` kernel.
+    pub fn observe(&mut self, value: f64, noise: f64, products: &[f64; ABSORB_SUMS]) {
+        let products = products.as_chunks::<4>().0;
+        if let Some((mut search, new)) = self.search.take() {
+            let [slope, _, change_of_slope, _] = products[new];
+            match search.judge(&Trial { value, noise, slope, first_slope: slope + change_of_slope }) {
+                Verdict::Move(further) => (self.search, self.next_move) = (Some((search, new)), further),
+                Verdict::Fail => self.drop_history(),
+                Verdict::Accept => {
+                    self.pairs.push(new);
+                    self.lengths[new] = search.length;
+                    for (slot, &[_, _, d_y, y_y]) in products.iter().enumerate() {
+                        (self.s_y[slot][new], self.y_y[slot][new], self.y_y[new][slot]) =
+                            (self.lengths[slot] * d_y, y_y, y_y);
+                    }
+                }
+            }
         }
-        let (curvature, slope_after) = (self.s_y[new][new], now.s_r(new));
-        let slope_before = slope_after + curvature;
-        let measured = now.value - before.value;
-        let gain = if slope_before.abs() > 10.0 * now.noise { measured } else { (slope_before + slope_after) / 2.0 };
-
-        self.correction = None;
-        if gain < -knob("LOSS", 0.0) * slope_before && self.corrections == 0 {
-            // The maximum of the parabola through the two values and the first slope.
-            let fraction = (slope_before / (2.0 * (slope_before - gain))).clamp(0.05, 0.5);
-            self.correction = Some((new, fraction - 1.0));
-        } else if curvature < knob("FLAT", 0.1) * slope_before && slope_after > 0.0 && self.corrections < 10 {
-            self.correction = Some((new, knob("GROW", 3.0)));
+        self.value = value;
+        for (slot, &[d_r, y_r, ..]) in products.iter().enumerate() {
+            (self.s_r[slot], self.y_r[slot]) = (self.lengths[slot] * d_r, y_r);
         }
-        if curvature > 1e-4 * slope_before.abs()
-            && self.y_y[new][new] > 0.0
-            && (self.correction.is_none() || knob("KEEP", 0.0) > 0.0)
-        {
-            self.pairs.push(new);
-        }
-        self.corrections = if self.correction.is_some() { self.corrections + 1 } else { 0 };
     }
 
-    pub fn choose_step(&mut self, control: &mut Control) {
-        let (mut steps, mut changes, mut residual) = ([0.0; MEMORY], [0.0; MEMORY], 0.0);
-        match self.correction {
-            Some((slot, factor)) => steps[slot] = factor,
-            None => (residual, steps, changes) = self.two_loops(),
+    pub fn choose_step(&mut self) -> Control {
+        if let Some((_, slot)) = self.search {
+            let steps = std::array::from_fn(|other| f32::from(other == slot));
+            return Control {
+                active: 1,
+                step: self.next_move as f32,
+                slot: slot as u32,
+                same_direction: 1,
+                steps,
+                ..Control::zeroed()
+            };
         }
-        let slot = self.take_slot();
-        self.pending = Some(slot);
-        let (steps, changes) = (steps.map(|it| it as f32), changes.map(|it| it as f32));
-        *control = Control { active: 1, step: 1.0, slot: slot as u32, residual: residual as f32, steps, changes };
+        let (direction, slot) = (self.two_loops(), self.take_slot());
+        self.search = Some((LineSearch::new(self.value), slot));
+        Control { active: 1, step: 1.0, slot: slot as u32, ..direction }
     }
 
-    /// The quasi-Newton step, as coefficients of r, of each s and of each y.
-    fn two_loops(&self) -> (f64, [f64; MEMORY], [f64; MEMORY]) {
+    /// The coefficients of the quasi-Newton step.
+    fn two_loops(&self) -> Control {
         let (mut alpha, mut steps) = ([0.0; MEMORY], [0.0; MEMORY]);
         for (n, &i) in self.pairs.iter().enumerate().rev() {
             let removed: f64 = self.pairs[n + 1..].iter().map(|&j| alpha[j] * self.s_y[i][j]).sum();
-            alpha[i] = (self.last.s_r(i) - removed) / self.s_y[i][i];
+            alpha[i] = (self.s_r[i] - removed) / self.s_y[i][i];
         }
         let gamma = self
             .pairs
@@ -116,8 +98,14 @@ impl Curvature {
         for (n, &i) in self.pairs.iter().enumerate() {
             let removed: f64 = self.pairs.iter().map(|&j| alpha[j] * self.y_y[i][j]).sum();
             let added: f64 = self.pairs[..n].iter().map(|&j| steps[j] * self.s_y[j][i]).sum();
-            steps[i] = alpha[i] - (gamma * (self.last.y_r(i) - removed) + added) / self.s_y[i][i];
+            steps[i] = alpha[i] - (gamma * (self.y_r[i] - removed) + added) / self.s_y[i][i];
         }
-        (gamma, steps, alpha.map(|alpha| -gamma * alpha))
+        let steps = std::array::from_fn(|slot| (steps[slot] * self.lengths[slot]) as f32);
+        Control {
+            residual: gamma as f32,
+            steps,
+            changes: alpha.map(|alpha| (-gamma * alpha) as f32),
+            ..Control::zeroed()
+        }
     }
 }

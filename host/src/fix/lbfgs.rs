@@ -1,7 +1,7 @@
 //! L-BFGS on the device: the vectors, and the two passes over them. Each problem's [`Curvature`] decides its steps.
 
 use super::batch::Batch;
-use super::curvature::{Curvature, Observation};
+use super::curvature::Curvature;
 use super::functional::{Functional, Point};
 use super::preconditioner::Preconditioner;
 use super::solver::Optimiser;
@@ -36,7 +36,16 @@ impl Lbfgs {
         // The unit field's Hessian is 8 Σ sin², and the number of sites makes the transforms unitary.
         let scale = (8.0 * batch.sites()).sqrt().recip() as f32;
         let (residual, steps, changes) = (self.residual.view_mut(), self.steps.view_mut(), self.changes.view_mut());
-        History { spectrum, momenta, controls: batch.published(), scale, residual, steps, changes }
+        History {
+            spectrum,
+            momenta,
+            controls: batch.published(),
+            softening: super::line_search::knob("SOFT", 0.0) as f32,
+            scale,
+            residual,
+            steps,
+            changes,
+        }
     }
 }
 
@@ -66,7 +75,7 @@ impl Optimiser for Lbfgs {
             self.problems.iter_mut().enumerate().filter(|(problem, _)| batch.is_active(*problem))
         {
             let (value, noise) = (points[problem].functional * links, 4.0 * T::SPACING * links);
-            curvature.observe(Observation { value, noise, products: products[problem] });
+            curvature.observe(value, noise, &products[problem]);
         }
         Ok(points)
     }
@@ -75,7 +84,7 @@ impl Optimiser for Lbfgs {
         for (curvature, control) in
             self.problems.iter_mut().zip(&mut batch.controls).filter(|(_, control)| control.active != 0)
         {
-            curvature.choose_step(control);
+            *control = curvature.choose_step();
         }
         batch.publish()?;
         batch.layout.run(&Combine(self.history(batch)))?;

@@ -8,6 +8,7 @@ mod curvature;
 mod descent;
 mod functional;
 mod lbfgs;
+mod line_search;
 mod overrelaxation;
 mod parameters;
 mod preconditioner;
@@ -71,7 +72,7 @@ impl<T: Float> GaugeField<T> {
         parameters.check(self.lattice())?;
         let mut fixed = self.links.like()?;
         // Two rows stand for a link in every gauge only as far as it is unitary.
-        self.links.reunitarise(&mut fixed, 4)?;
+        self.links.reunitarise(&mut fixed)?;
         let mut solver = Solver::new(self.layout(), parameters, parameters.tolerance_for::<T>(), progress)?;
         let mut g = self.best_copy(parameters, &mut solver)?;
         loop {

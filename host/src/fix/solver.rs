@@ -153,7 +153,7 @@ impl Run<'_> {
             let functional = Functional { links: &links, transformation: &mut coarse };
             let outcome = self.iterate(optimiser, functional, self.target.max(COARSE_THETA), RESTART_AFTER);
             device.agree(outcome)?;
-            coarse.convert_into(g, 1)?;
+            coarse.convert_into(g, true)?;
         }
         let outcome = self.iterate(optimiser, Functional { links, transformation: g }, self.target, GIVE_UP_AFTER);
         let converged = device.agree(outcome)?;

@@ -7,8 +7,6 @@ use crate::force::{Generator, Update};
 use crate::{Error, Float, GaugeField, Result};
 use quatrefoil_kernels::kernels::{AlgebraDot, Register};
 
-/// The steps after which rounding is removed, so that it cannot pile up.
-const REUNITARISE_EVERY: usize = 64;
 /// Adaptive steps stay this far inside the stability limit, where the stiffest modes are still well damped.
 const STABILITY_MARGIN: f64 = 0.9;
 /// Adaptive steps are the longest times a power of 2^(1/16), so that rounding in the error's sum cannot change them.
@@ -77,9 +75,6 @@ impl<T: Float> Stepper<T> {
             }
             self.report.t = if steps_left == 1.0 { end } else { self.report.t + length };
             self.report.steps += 1;
-            if self.report.steps.is_multiple_of(REUNITARISE_EVERY) {
-                field.links.reunitarise(&mut self.next, 4)?;
-            }
         }
         Ok(())
     }

@@ -6,9 +6,6 @@ use crate::force::{Definition, Generator, Update};
 use crate::{Float, GaugeField, Result};
 use quatrefoil_kernels::kernels::Register;
 
-/// The steps after which rounding is removed, so that it cannot pile up.
-const REUNITARISE_EVERY: usize = 256;
-
 /// U' = exp(ρ TA(Ω U†)) U, where Ω = (5 - 2ε)/3 Σ staples - (1 - ε)/12 Σ rectangles.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
@@ -44,14 +41,11 @@ impl Stout {
     pub(super) fn apply<T: Float>(&self, field: &mut GaugeField<T>, steps: usize) -> Result<()> {
         require!(self.rho.abs() < 1e6 && self.epsilon.abs() < 1e6, "rho and epsilon must be numbers below 1e6");
         let (mut generator, mut next) = (Generator::new(field, self.definition())?, field.links.like()?);
-        for step in 1..=steps {
+        for _ in 0..steps {
             field.device().check_cancelled()?;
             let update = Update { out: next.view_mut(), ..Update::of(Register::transient(T::from_f64(self.rho))) };
             generator.stage(&field.links, update)?;
             field.links.swap(&mut next);
-            if step % REUNITARISE_EVERY == 0 {
-                field.links.reunitarise(&mut next, dimensions(self.spatial))?;
-            }
         }
         Ok(())
     }

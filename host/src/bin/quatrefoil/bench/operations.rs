@@ -163,7 +163,7 @@ fn flow_solve<T: Float>(bench: &Bench) -> quatrefoil::Result<Timing> {
         Ok((FLOW_END * FLOW_END * field.clover()?.energy, report.steps + report.rejected_steps))
     };
     bench.jobs(
-        |field| t2e(field, Integrator::Adaptive(FLOW_TOLERANCE)),
+        |field| t2e(field, Integrator::Adaptive(std::env::var("FT").map_or(FLOW_TOLERANCE, |v| v.parse().unwrap()))),
         |mut field, (value, steps)| {
             let error = (value - t2e(&mut field, Integrator::Rk4(0.016))?.0).abs();
             Ok(vec![("steps", steps.into()), ("t2e_error", ((error * 1e10).round() / 1e10).into())])

@@ -1,0 +1,175 @@
+//! Memory, threads, cancelling, and links in and out.
+
+use crate::flow::flow;
+use crate::support::*;
+
+tests! {
+    each_precision: links_in_and_out, bad_links_are_refused, memory_is_known_beforehand;
+    each_device: two_fields_and_two_devices, threads_share_a_device, cancelling, too_large_for_memory, huge_tiled_field;
+    once: bad_lattices;
+}
+
+fn links_in_and_out<T: Float>(device: &Device) -> Outcome {
+    for_all(8, any_extents(), |extents| {
+        let field = GaugeField::<T>::random(device, lattice(extents), 1)?;
+        for (factor, boundary) in [(1.0, Boundary::Periodic), (-1.0, Boundary::Antiperiodic), (0.0, Boundary::Open)] {
+            let marked = with_boundary(&field, factor)?;
+            let mut links = marked.to_links()?;
+            assert_eq!(
+                (marked.boundary(), Links::of(&marked)?.matrices.last().unwrap().scale(factor)),
+                (boundary, Links::of(&field)?.matrices.last().unwrap().scale(factor * factor))
+            );
+            GaugeField::from_links(device, field.lattice(), &links)?.copy_links_to(&mut links)?;
+            assert_eq!(links, marked.to_links()?);
+        }
+        assert_eq!(with_boundary(&field, -1.0)?.measure()?, field.measure()?);
+        Ok(())
+    })
+}
+
+fn bad_links_are_refused<T: Float>(device: &Device) -> Outcome {
+    let with = |site, direction, factor: f64| {
+        Links::new(lattice(SMALL), |x, mu| {
+            Matrix::identity().scale(if (x, mu) == (site, direction) { factor } else { 1.0 })
+        })
+        .upload::<T>(device)
+    };
+    for factor in [1.001, 0.0, -1.0, f64::NAN] {
+        fails_with(with([3, 1, 4, 6], 2, factor), "x=3 y=1 z=4 t=6 in direction z is not in SU(3)");
+    }
+    fails_with(with([3, 1, 4, 7], 3, -1.0), "x=3 y=1 z=4 t=7 in direction t as antiperiodic");
+    fails_with(GaugeField::<T>::from_links(device, lattice(SMALL), &Vec::new()), "0 entries");
+    fails_with(
+        Transformation::<T>::from_matrices(device, lattice([2; 4]), &narrowed([Complex64::ONE; 144])),
+        "matrix at x=0 y=0 z=0 t=0 is not",
+    );
+    Ok(())
+}
+
+fn memory_is_known_beforehand<T: Float>(device: &Device) -> Outcome {
+    let lattice = lattice([16, 16, 16, 8]);
+    let mut fix = GaugeFix::landau();
+    fix.tolerance = Some(1.0);
+    let (wilson, zeuthen) = (Flow::until(0.01), flow(0.01, FlowAction::Zeuthen, Integrator::default()));
+    let smear = |smearing: Smearing| (Operation::Smear(smearing), f64::INFINITY);
+    let operations =
+        [(Operation::Flow(wilson), 1700.0), (Operation::Flow(zeuthen), 2300.0), (Operation::Fix(fix), 1700.0)];
+    let others = [
+        Operation::Measure,
+        Operation::Exchange,
+        Operation::FieldStrength,
+        Operation::Propagator,
+        Operation::Forces(4),
+    ];
+    let smearings = [smear((&Hyp::default()).into()), smear((&Stout::overimproved(0.06, 0.0)).into())];
+    for (operation, limit) in operations.into_iter().chain(smearings).chain(others.map(|it| (it, f64::INFINITY))) {
+        device.take_peak_memory();
+        let mut field = GaugeField::<T>::unit(device, lattice)?;
+        match operation {
+            Operation::Flow(flow) => drop(field.flow(&flow, |_| Ok(()))?),
+            Operation::Fix(fix) => drop(field.fix(&fix)?),
+            Operation::Smear(smearing) => field.smear(smearing, 1)?,
+            Operation::Exchange => drop(field.to_links()?),
+            Operation::FieldStrength => drop(field.field_strength()?.charge_density()?),
+            Operation::Propagator => drop(field.gluon_propagator(&Propagator::default())?),
+            Operation::Forces(_) => drop(crate::dynamics::both_forces(&field)?),
+            _ => drop(field.measure()?),
+        }
+        drop(field);
+        let (peak, needed) = (device.take_peak_memory(), device.memory_needed::<T>(lattice, operation)?);
+        assert!(peak <= needed && peak as f64 <= limit * lattice.volume() as f64, "{operation:?}: {peak} of {needed}");
+        assert_eq!(device.take_peak_memory(), 0);
+    }
+    Ok(())
+}
+
+fn two_fields_and_two_devices(device: &Device) -> Outcome {
+    let other = if device.is_gpu() { Device::cuda(0)? } else { Device::cpu() };
+    let (mut small, mut large, mut elsewhere) =
+        (rough::<f64>(device, SMALL, 1)?, rough::<f64>(device, UNEVEN, 2)?, rough::<f64>(&other, SMALL, 1)?);
+    let before = small.measure()?;
+    large.smear(&Hyp::default(), 1)?;
+    drop(large);
+    assert_eq!(small.measure()?, before);
+    small.smear(&Ape::new(0.5), 1).and(elsewhere.smear(&Ape::new(0.5), 1))?;
+    assert_eq!(small.measure()?, elsewhere.measure()?);
+    fails_with(small.copy_from(&elsewhere), "different devices");
+    Ok(())
+}
+
+fn threads_share_a_device(device: &Device) -> Outcome {
+    let job = |seed: u64| -> Result<_> {
+        let mut field = thermalised::<f64>(device, SMALL, 6.0, seed)?;
+        field.smear(&Hyp::default(), 1)?;
+        field.fix(&GaugeFix::landau())?;
+        Ok((field.measure()?, bits(&field)?))
+    };
+    let together = std::thread::scope(|scope| {
+        [1, 2, 3, 4].map(|seed| scope.spawn(move || job(seed))).map(|thread| thread.join().unwrap())
+    });
+    for (seed, result) in (1..).zip(together) {
+        assert!(result? == job(seed)?);
+    }
+    Ok(())
+}
+
+fn cancelling(device: &Device) -> Outcome {
+    let mut field = rough::<f64>(device, SMALL, 1)?;
+    let outcome = std::thread::scope(|scope| {
+        scope.spawn(|| {
+            std::thread::sleep(std::time::Duration::from_millis(50));
+            device.cancel();
+        });
+        field.flow_unobserved(&Flow::until(1e9))
+    });
+    assert!(matches!(outcome, Err(Error::Cancelled)));
+    fails_with(field.fix(&GaugeFix::coulomb()), "cancelled");
+    fails_with(field.smear(&Hyp::default(), 1), "cancelled");
+    fails_with(field.update(&Heatbath::new(6.0, 1), 0..1), "cancelled");
+    device.resume();
+    field.smear(&Ape::new(0.5), 1)?;
+    assert!(unitarity(&field)? < 1e-14);
+    Ok(())
+}
+
+fn too_large_for_memory(device: &Device) -> Outcome {
+    let huge = lattice([256, 256, 128, 256]);
+    let outcome = GaugeField::<f64>::unit(device, huge);
+    assert!(
+        matches!(outcome, Err(Error::OutOfMemory { needed, free, .. }) if needed == 384 * huge.volume() as u64 && free > 0)
+    );
+    close(GaugeField::<f64>::unit(device, lattice(SMALL))?.plaquette()?.total, 1.0, 0.0);
+    Ok(())
+}
+
+/// Past 2³² bytes and 2³¹ reals in f32, and 64³x128 in f64.
+fn huge_tiled_field(device: &Device) -> Outcome {
+    fn check<T: Float>(device: &Device, extents: [usize; 4]) -> Outcome {
+        let mut small = thermalised::<T>(device, [4, 4, 8, 8], 6.0, 1)?;
+        let mut huge = tiled(&small, extents, [0; 4])?;
+        for field in [&mut small, &mut huge] {
+            field.overrelax()?;
+            field.flow_unobserved(&Flow::until(0.1))?;
+        }
+        let (mut means, copies) = (invariants(&huge)?, huge.lattice().volume() / small.lattice().volume());
+        means[4] /= copies as f64;
+        all_close(&means[..17], &invariants(&small)?[..17], 1e-12);
+        Ok(())
+    }
+    if std::env::var_os("QUATREFOIL_HUGE").is_none() {
+        return Err(Skip {
+            need: "huge",
+            reason: "it needs 60 GB on the device and 20 GB on the host: set QUATREFOIL_HUGE".into(),
+        }
+        .into());
+    }
+    check::<f32>(device, [64, 64, 96, 120])?;
+    check::<f64>(device, [64, 64, 64, 128])
+}
+
+fn bad_lattices() -> Outcome {
+    fails_with("4x4x4".parse::<Lattice>(), "four extents");
+    fails_with("4x4x1x4".parse::<Lattice>(), "from 2");
+    fails_with("9999x9999x9999x9999".parse::<Lattice>(), "2^31");
+    Ok(())
+}
