@@ -4,7 +4,7 @@
 //! The runs of a slice are dealt to [`FOLD_WIDTH`] running sums, which are added in another tree.
 
 use crate::lattice::{Divisor, Geometry, Site};
-use crate::math::{Index, Real, Scalar};
+use crate::math::{Real, Scalar};
 
 pub const FOLD_WIDTH: u32 = 32;
 
@@ -16,6 +16,8 @@ pub trait Kernel<const SUMS: usize>: Copy {
     const RUN: u32;
     /// The cap on a GPU thread's registers until the kernel is tuned, in f32 and in f64.
     const REGISTERS: [u32; 2] = [96, 128];
+    /// Whether the tuner looks for a better shape. Kernels that only stream through memory have none.
+    const TUNED: bool = false;
 
     fn parts(&self) -> u32;
     fn run<R: Real<Scalar = Self::Scalar>>(&self, x: &Site<R>, part: u32) -> [R; SUMS];
@@ -28,9 +30,6 @@ pub struct Grid {
     pub geometry: Geometry,
     pub first_slice: u32,
     pub slices: u32,
-    /// 1 if only the sites of `parity` take part, which needs even extents. Otherwise 0.
-    pub checkerboard: u32,
-    pub parity: u32,
     /// The sums of each run, as `[slice - first_slice][part][sum][run]`.
     pub partials: *mut f64,
 }
@@ -39,25 +38,19 @@ impl Grid {
     /// All sites of some slices.
     pub fn new(geometry: Geometry, slices: core::ops::Range<u32>) -> Self {
         let (first_slice, slices) = (slices.start, slices.end - slices.start);
-        Self { geometry, first_slice, slices, checkerboard: 0, parity: 0, partials: core::ptr::null_mut() }
+        Self { geometry, first_slice, slices, partials: core::ptr::null_mut() }
     }
 
-    /// The number of sites that take part in each slice.
+    /// The number of sites in each slice.
     #[inline(always)]
     pub fn sites(&self) -> u32 {
-        self.geometry.slice_sites >> self.checkerboard
+        self.geometry.slice_sites
     }
 
-    /// The `number`th sites that take part in a slice.
+    /// The `number`th sites of a slice.
     #[inline(always)]
     pub fn site<R: Real>(&self, slice: u32, number: R::Index) -> Site<'_, R> {
-        let position = R::Index::from_lanes(|lane| number.lane(lane) << self.checkerboard);
-        let mut x = Site::<R>::new(&self.geometry, self.first_slice + slice, position);
-        let parity = x.parity();
-        let shift = |lane| (parity.lane(lane) ^ self.parity) & self.checkerboard;
-        x.here.0 = R::Index::from_lanes(|lane| x.here.0.lane(lane) + shift(lane));
-        x.space[0] = R::Index::from_lanes(|lane| x.space[0].lane(lane) + shift(lane));
-        x
+        Site::new(&self.geometry, self.first_slice + slice, number)
     }
 
     /// Where sum `sum` of a run goes.
@@ -84,8 +77,11 @@ pub struct RunPart {
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct Tiling {
-    /// A tile's runs along a row, rows, planes and slices.
+    /// The logarithms of a tile's runs along a row, rows, planes and slices.
     pub log2: [u32; 4],
+    /// One less than those numbers of runs.
+    pub masks: [u32; 4],
+    pub slice_runs: u32,
     pub row_runs: u32,
     pub plane_runs: u32,
     pub tiles_in_row: Divisor,
@@ -94,20 +90,20 @@ pub struct Tiling {
 }
 
 impl Tiling {
-    /// The slice and the number within it of a block's `n`th run, unless that lies outside the launch.
+    /// Whether a block's `n`th run lies within the launch, its slice, and its number within that.
     #[inline(always)]
-    pub fn locate(&self, block: [u32; 3], mut n: u32, runs: u32, slices: u32) -> Option<(u32, u32)> {
+    pub fn locate(&self, block: [u32; 3], mut n: u32, slices: u32) -> (bool, u32, u32) {
         let (rest, tile_x) = self.tiles_in_row.divide(block[0]);
         let (tile_z, tile_y) = self.tile_rows_in_plane.divide(rest);
         let mut coordinates = [tile_x, tile_y, block[2] * self.tile_planes_in_band + tile_z, block[1]];
         for d in 0..4 {
-            coordinates[d] = (coordinates[d] << self.log2[d]) + (n & ((1 << self.log2[d]) - 1));
+            coordinates[d] = (coordinates[d] << self.log2[d]) | (n & self.masks[d]);
             n >>= self.log2[d];
         }
         let [column, row, plane, slice] = coordinates;
         let in_plane = row * self.row_runs + column;
         let run = plane * self.plane_runs + in_plane;
-        (in_plane < self.plane_runs && run < runs && slice < slices).then_some((slice, run))
+        ((in_plane < self.plane_runs) & (run < self.slice_runs) & (slice < slices), slice, run)
     }
 }
 
@@ -130,6 +126,8 @@ pub struct Program {
     pub ptx: &'static [u8],
     pub run: u32,
     pub registers: u32,
+    pub tuned: bool,
+    pub double: bool,
     pub argument_bytes: usize,
     pub on_cpu: crate::host::Loop,
 }

@@ -8,6 +8,10 @@ use quatrefoil_kernels::kernels::{
     Force, PlaneWeights, RectangleForce, Register, Stage, StapleForce, WideRectangles, ZeuthenForce,
 };
 use quatrefoil_kernels::lattice::LinksMut;
+use quatrefoil_kernels::launch::Listed;
+
+/// Below any rounding. Kernels divide by c1, and a smaller one could overflow.
+const NEGLIGIBLE_C1: f64 = 1e-20;
 
 /// Ω = (1 - 8 c1) Σ staples + c1 Σ rectangles.
 #[derive(Clone, Copy)]
@@ -61,7 +65,8 @@ impl<'a, T: Float> Update<'a, T> {
 
 pub struct Generator<T> {
     definition: Definition,
-    weights: PlaneWeights<T>,
+    /// Those of the spatial and temporal planes, in the bulk and on the first and last slices.
+    weights: [[f64; 2]; 2],
     wide: Option<Field<T, 8>>,
     unimproved: Option<Field<T, 8>>,
 }
@@ -69,7 +74,7 @@ pub struct Generator<T> {
 impl<T: Float> Generator<T> {
     pub fn new(field: &GaugeField<T>, definition: Definition) -> Result<Self> {
         require!(definition.c1.is_finite(), "the rectangle coefficient must be finite");
-        let rectangles = definition.c1 != 0.0;
+        let rectangles = definition.c1.abs() > NEGLIGIBLE_C1;
         require!(
             !(rectangles && field.is_open() && definition.dimensions == 4),
             "actions and smearings with rectangles are not defined on this field's open boundary"
@@ -79,7 +84,7 @@ impl<T: Float> Generator<T> {
         let workspace = |needed: bool| needed.then(|| Field::workspace(field.layout(), 4)).transpose();
         Ok(Self {
             definition,
-            weights: PlaneWeights { bulk: bulk.map(T::from_f64), edge: edge.map(T::from_f64) },
+            weights: [bulk, edge],
             wide: workspace(rectangles)?,
             unimproved: workspace(definition.zeuthen)?,
         })
@@ -97,7 +102,21 @@ impl<T: Float> Generator<T> {
     }
 
     fn plain_stage(&mut self, links: &Matrices<T>, update: Update<T>) -> Result<()> {
-        let (layout, weights, Definition { c1, dimensions, .. }) = (&links.layout, self.weights, self.definition);
+        if self.weights == [[1.0; 2]; 2] {
+            self.weighted_stage::<false>(links, update)
+        } else {
+            self.weighted_stage::<true>(links, update)
+        }
+    }
+
+    fn weighted_stage<const WEIGHTED: bool>(&mut self, links: &Matrices<T>, update: Update<T>) -> Result<()>
+    where
+        for<'a> Stage<'a, T, StapleForce<T, WEIGHTED>>: Listed<0>,
+        for<'a> Stage<'a, T, RectangleForce<'a, T, WEIGHTED>>: Listed<0>,
+        for<'a> WideRectangles<'a, T, WEIGHTED>: Listed<0>,
+    {
+        let (layout, Definition { c1, dimensions, .. }) = (&links.layout, self.definition);
+        let weights = PlaneWeights::<T, WEIGHTED>::new(self.weights[0], self.weights[1]);
         // Spatial loops stay within their slice.
         let reach = |slices| if dimensions == 4 { slices } else { 0 };
         let Some(wide) = &mut self.wide else {
@@ -107,8 +126,8 @@ impl<T: Float> Generator<T> {
         };
         let kernel = WideRectangles { links: links.view(), out: wide.view_mut(), weights, dimensions };
         layout.stencil(&[links.halo(reach(2))]).run(&kernel)?;
-        let (c0, c1) = (T::from_f64(1.0 - 8.0 * c1), T::from_f64(c1));
-        let force = RectangleForce { wide: wide.view(), weights, dimensions, c0, c1 };
+        let (ratio, c1) = (T::from_f64((1.0 - 8.0 * c1) / c1), T::from_f64(c1));
+        let force = RectangleForce { wide: wide.view(), weights, dimensions, ratio, c1 };
         layout.stencil(&[links.halo(reach(2)), wide.halo(reach(1))]).run(&update.with(links, force))
     }
 }

@@ -1,10 +1,12 @@
 //! Quenched fields of the Wilson action β Σ (1 - Re tr P / 3), by heatbath and overrelaxation in SU(2) subgroups.
 //!
-//! Cabibbo and Marinari (1982); Kennedy and Pendleton (1985). A sweep takes the directions in turn, the even sites first.
+//! Cabibbo and Marinari (1982); Kennedy and Pendleton (1985). A sweep takes the links in four sets, none of which has
+//! two in one plaquette.
 
 use crate::error::require;
 use crate::{Float, GaugeField, Lattice, Result};
 use quatrefoil_kernels::kernels::Sweep;
+use quatrefoil_kernels::lattice::Cells;
 use std::ops::Range;
 
 /// One update is a heatbath sweep followed by some sweeps of overrelaxation.
@@ -56,10 +58,11 @@ impl<T: Float> GaugeField<T> {
         require!(!self.is_open(), "the heatbath does not support open boundaries");
         heatbath.check(self.lattice())?;
         let layout = self.layout().clone();
-        for (mu, parity) in (0..4).flat_map(|mu| [(mu, 0), (mu, 1)]) {
+        for colour in 0..4 {
             let (links, halo) = self.links.view_mut_with_halo(1);
-            let kernel = Sweep { links, mu, sweep, seed: heatbath.seed, beta: T::from_f64(heatbath.beta) };
-            layout.stencil(&[halo]).on_parity(parity).run::<Sweep<T, HEATBATH>>(&kernel)?;
+            let (cells, beta) = (Cells(layout.geometry), T::from_f64(heatbath.beta));
+            let kernel = Sweep { links, cells, colour, sweep, seed: heatbath.seed, beta };
+            layout.stencil(&[halo]).on_cells().run::<Sweep<T, HEATBATH>>(&kernel)?;
         }
         Ok(())
     }

@@ -58,6 +58,41 @@ pub unsafe fn load_packet<const CONSTANT: bool>(address: *const [u64; 2]) -> [u6
     [low, high]
 }
 
+/// `values[index]`. The compiler would turn a plain choice among four back into a run-time index.
+#[inline(always)]
+pub fn pick([a, b, c, d]: [u32; 4], index: u32) -> u32 {
+    let picked;
+    // SAFETY: touches registers only.
+    unsafe {
+        asm!(
+            "{{ .reg .pred odd, high; .reg .b32 bit, first, second;",
+            "and.b32 bit, {index}, 1; setp.ne.b32 odd, bit, 0; setp.ge.u32 high, {index}, 2;",
+            "selp.b32 first, {b}, {a}, odd; selp.b32 second, {d}, {c}, odd; selp.b32 {picked}, second, first, high; }}",
+            a = in(reg32) a, b = in(reg32) b, c = in(reg32) c, d = in(reg32) d, index = in(reg32) index,
+            picked = out(reg32) picked, options(pure, nomem, nostack),
+        );
+    }
+    picked
+}
+
+/// The compiler would multiply in 64 bits where a factor is the same throughout a loop.
+#[inline(always)]
+pub fn wide_product(a: u32, b: u32) -> usize {
+    let product;
+    // SAFETY: touches registers only.
+    unsafe {
+        asm!("mul.wide.u32 {}, {}, {};", out(reg64) product, in(reg32) a, in(reg32) b, options(pure, nomem, nostack));
+    }
+    product
+}
+
+/// Asks for memory to be brought into the second-level cache.
+#[inline(always)]
+pub fn prefetch(address: *const u8) {
+    // SAFETY: a hint, which does nothing at an invalid address.
+    unsafe { asm!("prefetch.global.L2 [{}];", in(reg64) address, options(nostack)) };
+}
+
 /// # Safety
 /// `address` is valid and aligned to 16 bytes.
 #[inline(always)]

@@ -3,7 +3,7 @@
 mod intrinsics;
 mod reduce;
 
-pub use intrinsics::{fma_f32, fma_f64, load_packet, sqrt_f32, sqrt_f64, store_packet};
+pub use intrinsics::{fma_f32, fma_f64, load_packet, pick, prefetch, sqrt_f32, sqrt_f64, store_packet, wide_product};
 
 use crate::launch::{Grid, Kernel, RunPart, Tiling};
 use crate::math::{Element, Index};
@@ -35,8 +35,8 @@ pub(crate) use entry;
 pub fn run_thread<K: Kernel<SUMS>, const SUMS: usize>(kernel: &K, grid: &Grid, tiling: &Tiling) {
     let block = [thread::block_idx_x(), thread::block_idx_y(), thread::block_idx_z()];
     let (lane, run_in_block) = (thread::thread_idx_x() % K::RUN, thread::thread_idx_x() / K::RUN);
-    let place = tiling.locate(block, run_in_block, grid.sites().div_ceil(K::RUN), grid.slices);
-    let (run_exists, (slice, run)) = (place.is_some(), place.unwrap_or_default());
+    let place = tiling.locate(block, run_in_block, grid.slices);
+    let (run_exists, slice, run) = place;
     let at = RunPart { slice, run, part: thread::thread_idx_y() };
 
     let mut terms = [0.0; SUMS];

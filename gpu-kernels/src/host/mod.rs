@@ -50,6 +50,8 @@ macro_rules! entry {
             ptx: include_bytes!(concat!("../../ptx/", $name, ".ptx.z")),
             run: <$kernel as $crate::launch::Kernel<{ $sums }>>::RUN,
             registers: $crate::host::registers::<$kernel, { $sums }>(),
+            tuned: <$kernel as $crate::launch::Kernel<{ $sums }>>::TUNED,
+            double: <<$kernel as $crate::launch::Kernel<{ $sums }>>::Scalar as $crate::math::Scalar>::DOUBLE,
             argument_bytes: size_of::<$kernel>(),
             on_cpu: $crate::host::run_batch::<$kernel, { $sums }>,
         };
@@ -60,6 +62,20 @@ pub(crate) use entry;
 pub(crate) const fn registers<K: Kernel<SUMS>, const SUMS: usize>() -> u32 {
     K::REGISTERS[K::Scalar::DOUBLE as usize]
 }
+
+#[inline(always)]
+pub(crate) fn pick(values: [u32; 4], index: u32) -> u32 {
+    values[index as usize % 4]
+}
+
+#[inline(always)]
+pub(crate) fn wide_product(a: u32, b: u32) -> usize {
+    a as usize * b as usize
+}
+
+/// A CPU finds the streams by itself.
+#[inline(always)]
+pub(crate) fn prefetch(_: *const u8) {}
 
 /// The vectors of a precision.
 pub(crate) trait Vectorised: Sized {

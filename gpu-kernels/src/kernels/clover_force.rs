@@ -30,6 +30,8 @@ impl<T: Scalar> CloverForce<'_, T> {
 impl<T: Scalar> Kernel<0> for CloverForce<'_, T> {
     type Scalar = T;
     const RUN: u32 = 8;
+    const REGISTERS: [u32; 2] = [128, 255];
+    const TUNED: bool = true;
 
     #[inline(always)]
     fn parts(&self) -> u32 {

@@ -1,8 +1,8 @@
 //! Energy and topological charge in one pass over a plane and its dual, from any definition of the field strength.
 
-use crate::lattice::{Algebras, AlgebrasMut, Links, Offset, PlainMut, Site, Step, dual_planes};
+use crate::lattice::{Algebras, AlgebrasMut, Links, PlainMut, Site, Step, dual_planes};
 use crate::launch::Kernel;
-use crate::math::{Algebra, Matrix, Real, Scalar, Su3};
+use crate::math::{Algebra, Real, Scalar, Su3};
 use core::f64::consts::PI;
 
 pub trait Strength<T>: Copy {
@@ -16,23 +16,30 @@ pub trait Strength<T>: Copy {
 pub struct Clover<'a, T>(pub Links<'a, T>);
 
 impl<T: Scalar> Clover<'_, T> {
-    /// The lower minus the upper staple of the link from `near` to `far`.
+    /// TA of the two leaves that share the link along μ ahead of `x`, or else the one behind it.
     #[inline(always)]
-    fn staples<R: Real>(&self, x: &Site<R>, near: Offset<R>, far: Offset<R>, (mu, nu): (u32, u32)) -> Matrix<R> {
+    fn half<R: Real>(&self, x: &Site<R>, (mu, nu): (u32, u32), ahead: bool) -> Algebra<R> {
         let (line, side) = (self.0.along(mu), self.0.along(nu));
+        let (near, far) = if ahead { (x.here, x.here + x.hop(mu, 1)) } else { (x.here + x.hop(mu, -1), x.here) };
         let upper = line.upper_staple(&side, near, far, x.hop(nu, 1));
-        upper.full().scale(R::of(-1.0)) + line.lower_staple(&side, near, far, x.hop(nu, -1))
+        let staples = upper.full().scale(R::of(-1.0)) + line.lower_staple(&side, near, far, x.hop(nu, -1));
+        let link = line.at(near).adj().full();
+        if ahead { Algebra::project(&(staples * link)) } else { Algebra::project(&(link * staples)) }
     }
 }
 
 impl<T: Scalar> Strength<T> for Clover<'_, T> {
     #[inline(always)]
     fn at<R: Real<Scalar = T>>(&self, x: &Site<R>, _: u32, axes: (u32, u32)) -> Algebra<R> {
-        let mu = axes.0;
-        let (ahead, behind) = (x.here + x.hop(mu, 1), x.here + x.hop(mu, -1));
-        let front = Algebra::project(&(self.staples(x, x.here, ahead, axes) * self.0.at(x.here, mu).adj().full()));
-        let rear = self.staples(x, behind, x.here, axes);
-        (front + Algebra::project(&(self.0.at(behind, mu).adj().full() * rear))).scale(R::of(0.25))
+        if !T::DOUBLE {
+            return (self.half(x, axes, true) + self.half(x, axes, false)).scale(R::of(0.25));
+        }
+        // In f64 the links that the halves share do not fit in registers. The compiler cannot unroll from this zero.
+        let mut sum = Algebra::zero();
+        for half in axes.0 / 4..2 {
+            sum = sum.add_scaled(R::of(0.25), &self.half(x, axes, half == 0));
+        }
+        sum
     }
 }
 
@@ -86,7 +93,9 @@ pub struct EnergyCharge<'a, T, S> {
 
 impl<T: Scalar, S: Strength<T>> Kernel<3> for EnergyCharge<'_, T, S> {
     type Scalar = T;
-    const RUN: u32 = 8;
+    const RUN: u32 = 32;
+    const REGISTERS: [u32; 2] = [128, 168];
+    const TUNED: bool = true;
 
     #[inline(always)]
     fn parts(&self) -> u32 {

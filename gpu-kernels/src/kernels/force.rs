@@ -8,53 +8,95 @@ use crate::launch::Kernel;
 use crate::math::{Algebra, Matrix, Real, Scalar, Su3};
 
 pub trait Force<T>: Copy {
+    /// Those of the stage that has this force.
+    const REGISTERS: [u32; 2] = [80, 128];
+    /// Whether that stage gains from asking for its registers' fields early.
+    const PREFETCHES: bool = false;
+
     /// Z, and the link.
     fn at<R: Real<Scalar = T>>(&self, links: &Links<T>, x: &Site<R>, mu: u32) -> (Algebra<R>, Su3<R>);
     /// 3 if only spatial links move, otherwise 4.
     fn dimensions(&self) -> u32;
 }
 
-/// The weights of a spatial link's staples: in a spatial plane, then in the temporal one. Those of a time link are 1.
 #[repr(C)]
 #[derive(Clone, Copy)]
-pub struct PlaneWeights<T> {
-    pub bulk: [T; 2],
-    /// On the first and last time slices.
-    pub edge: [T; 2],
+struct Weights<T> {
+    spatial: T,
+    /// The spatial weight over the temporal one, and the inverse.
+    ratios: [T; 2],
 }
 
-impl<T: Scalar> PlaneWeights<T> {
+/// The weights of a spatial link's loops, which are ignored unless `WEIGHTED`. Those of a time link are 1.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct PlaneWeights<T, const WEIGHTED: bool> {
+    bulk: Weights<T>,
+    edge: Weights<T>,
+}
+
+impl<T: Scalar, const WEIGHTED: bool> PlaneWeights<T, WEIGHTED> {
+    /// From the positive weights of the spatial and temporal planes: in the bulk, and on the first and last slices.
+    pub fn new(bulk: [f64; 2], edge: [f64; 2]) -> Self {
+        let [bulk, edge] = [bulk, edge].map(|[spatial, temporal]| Weights {
+            spatial: T::from_f64(spatial),
+            ratios: [spatial / temporal, temporal / spatial].map(T::from_f64),
+        });
+        Self { bulk, edge }
+    }
+
+    /// TA(Σ_ν w_ν S_ν U^+), where `add` adds the paths S_ν of one plane to a sum and `closing` gives U.
+    ///
+    /// The sum is kept in units of the present plane's weight, so no second sum takes up registers.
     #[inline(always)]
-    fn of<R: Real<Scalar = T>>(&self, x: &Site<R>, mu: u32, nu: u32) -> R {
+    fn close<R: Real<Scalar = T>>(
+        &self,
+        (x, mu, dimensions): (&Site<R>, u32, u32),
+        add: impl Fn(Matrix<R>, u32) -> Matrix<R>,
+        closing: impl Fn() -> Su3<R>,
+    ) -> Algebra<R> {
         let on_edge = x.time() == 0 || x.time() + 1 == x.geometry.time_extent;
-        let [spatial, temporal] = if on_edge { self.edge } else { self.bulk };
-        if mu == TIME { R::of(1.0) } else { R::splat(if nu == TIME { temporal } else { spatial }) }
+        let Weights { spatial, ratios } = if on_edge { self.edge } else { self.bulk };
+        let (mut sum, weighted) = (Matrix::zero(), WEIGHTED && mu != TIME);
+        for k in 1..4 {
+            let nu = mu ^ k;
+            if weighted && nu == TIME {
+                sum = sum.scale(R::splat(ratios[0]));
+            }
+            if nu < dimensions {
+                sum = add(sum, nu);
+            }
+            if weighted && nu == TIME {
+                sum = sum.scale(R::splat(ratios[1]));
+            }
+        }
+        let force = Algebra::project(&(sum * closing().adj().full()));
+        if weighted { force.scale(R::splat(spatial)) } else { force }
     }
 }
 
 /// c0 = 1 and c1 = 0.
 #[repr(C)]
 #[derive(Clone, Copy)]
-pub struct StapleForce<T> {
-    pub weights: PlaneWeights<T>,
+pub struct StapleForce<T, const WEIGHTED: bool> {
+    pub weights: PlaneWeights<T, WEIGHTED>,
     pub dimensions: u32,
 }
 
-impl<T: Scalar> Force<T> for StapleForce<T> {
+impl<T: Scalar, const WEIGHTED: bool> Force<T> for StapleForce<T, WEIGHTED> {
+    const PREFETCHES: bool = T::DOUBLE;
+
     #[inline(always)]
     fn at<R: Real<Scalar = T>>(&self, links: &Links<T>, x: &Site<R>, mu: u32) -> (Algebra<R>, Su3<R>) {
-        let (line, far) = (links.along(mu), x.here + x.hop(mu, 1));
-        let mut sum = Matrix::zero();
-        for k in 1..4 {
-            let nu = mu ^ k;
-            if nu < self.dimensions {
-                let (side, weight) = (links.along(nu), self.weights.of(x, mu, nu));
-                sum = sum.add_scaled(weight, &line.upper_staple(&side, x.here, far, x.hop(nu, 1)).full());
-                sum = sum.add_scaled(weight, &line.lower_staple(&side, x.here, far, x.hop(nu, -1)).full());
-            }
-        }
-        let link = line.at(x.here);
-        (Algebra::project(&(sum * link.adj().full())), link)
+        let line = links.along(mu);
+        let force = self.weights.close(
+            (x, mu, self.dimensions),
+            #[inline(always)]
+            |sum, nu| line.add_staples(sum, &links.along(nu), x),
+            #[inline(always)]
+            || line.at(x.here),
+        );
+        (force, line.at(x.here))
     }
 
     #[inline(always)]
@@ -66,16 +108,18 @@ impl<T: Scalar> Force<T> for StapleForce<T> {
 /// Y_μ(x) = TA(T (U_μ(x) U_μ(x+μ))^+), where T sums the six staples of that pair of links.
 #[repr(C)]
 #[derive(Clone, Copy)]
-pub struct WideRectangles<'a, T> {
+pub struct WideRectangles<'a, T, const WEIGHTED: bool> {
     pub links: Links<'a, T>,
     pub out: AlgebrasMut<'a, T>,
-    pub weights: PlaneWeights<T>,
+    pub weights: PlaneWeights<T, WEIGHTED>,
     pub dimensions: u32,
 }
 
-impl<T: Scalar> Kernel<0> for WideRectangles<'_, T> {
+impl<T: Scalar, const WEIGHTED: bool> Kernel<0> for WideRectangles<'_, T, WEIGHTED> {
     type Scalar = T;
     const RUN: u32 = 8;
+    const REGISTERS: [u32; 2] = [80, 128];
+    const TUNED: bool = true;
 
     #[inline(always)]
     fn parts(&self) -> u32 {
@@ -85,63 +129,64 @@ impl<T: Scalar> Kernel<0> for WideRectangles<'_, T> {
     #[inline(always)]
     fn run<R: Real<Scalar = T>>(&self, x: &Site<R>, mu: u32) -> [R; 0] {
         let (line, middle, far) = (self.links.along(mu), x.here + x.hop(mu, 1), x.here + x.hop(mu, 2));
-        let mut sum = Matrix::zero();
-        for k in 1..4 {
-            let nu = mu ^ k;
-            if nu < self.dimensions {
-                let (side, weight) = (self.links.along(nu), self.weights.of(x, mu, nu));
-                let (up, down) = (x.hop(nu, 1), x.hop(nu, -1));
-                let upper = side.at(x.here) * line.at(x.here + up) * line.at(middle + up) * side.at(far).adj();
-                sum = sum.add_scaled(weight, &upper.full());
-                let lower = side.at(x.here + down).adj() * line.at(x.here + down) * line.at(middle + down);
-                sum = sum.add_scaled(weight, &(lower * side.at(far + down)).full());
-            }
-        }
-        let pair = line.at(x.here) * line.at(middle);
-        self.out.set(x.here, mu, &Algebra::project(&(sum * pair.adj().full())));
+        let wide = self.weights.close(
+            (x, mu, self.dimensions),
+            #[inline(always)]
+            |sum, nu| {
+                let (side, up, down) = (self.links.along(nu), x.hop(nu, 1), x.hop(nu, -1));
+                let sum = sum + side.at(x.here) * line.at(x.here + up) * line.at(middle + up) * side.at(far).adj();
+                sum + side.at(x.here + down).adj()
+                    * line.at(x.here + down)
+                    * line.at(middle + down)
+                    * side.at(far + down)
+            },
+            #[inline(always)]
+            || line.at(x.here) * line.at(middle),
+        );
+        self.out.set(x.here, mu, &wide);
         []
     }
 }
 
 #[repr(C)]
 #[derive(Clone, Copy)]
-pub struct RectangleForce<'a, T> {
+pub struct RectangleForce<'a, T, const WEIGHTED: bool> {
     pub wide: Algebras<'a, T>,
-    pub weights: PlaneWeights<T>,
+    pub weights: PlaneWeights<T, WEIGHTED>,
     pub dimensions: u32,
-    pub c0: T,
+    /// c0/c1.
+    pub ratio: T,
     pub c1: T,
 }
 
-impl<T: Scalar> Force<T> for RectangleForce<'_, T> {
+impl<T: Scalar, const WEIGHTED: bool> Force<T> for RectangleForce<'_, T, WEIGHTED> {
+    const REGISTERS: [u32; 2] = [96, 168];
+
     /// A tall rectangle is a staple whose top is the next link's staple, so the two share their sides.
     #[inline(always)]
     fn at<R: Real<Scalar = T>>(&self, links: &Links<T>, x: &Site<R>, mu: u32) -> (Algebra<R>, Su3<R>) {
         let (line, near, far) = (links.along(mu), x.here, x.here + x.hop(mu, 1));
-        let mut sum = Matrix::zero();
-        for k in 1..4 {
-            let nu = mu ^ k;
-            if nu < self.dimensions {
-                let (side, weight) = (links.along(nu), self.weights.of(x, mu, nu));
-                let (c0, c1) = (weight * R::splat(self.c0), weight * R::splat(self.c1));
-
-                let (up, next) = (x.hop(nu, 1), x.hop(nu, 2));
-                let staple = side.at(near + up) * line.at(near + next) * side.at(far + up).adj();
-                let top = staple.full().scale(c1).add_scaled(c0, &line.at(near + up).full());
+        let tall = self.weights.close(
+            (x, mu, self.dimensions),
+            #[inline(always)]
+            |sum, nu| {
+                let (side, up, down) = (links.along(nu), x.hop(nu, 1), x.hop(nu, -1));
+                let staple = side.at(near + up) * line.at(near + x.hop(nu, 2)) * side.at(far + up).adj();
+                let top = staple.full().add_scaled(R::splat(self.ratio), &line.at(near + up).full());
                 let left = top * side.at(far).adj().full();
-                sum = sum.add_product(&side.at(near).full(), &left);
+                let sum = sum.add_product(&side.at(near).full(), &left);
 
-                let down = x.hop(nu, -1);
                 let staple = line.lower_staple(&side, near, far, x.hop(nu, -2));
-                let bottom = staple.full().scale(c1).add_scaled(c0, &line.at(near + down).full());
+                let bottom = staple.full().add_scaled(R::splat(self.ratio), &line.at(near + down).full());
                 let left = bottom * side.at(far + down).full();
-                sum = sum.add_product(&side.at(near + down).adj().full(), &left);
-            }
-        }
-        let (link, behind) = (line.at(near), near + x.hop(mu, -1));
-        let tall = Algebra::project(&(sum * link.adj().full()));
+                sum.add_product(&side.at(near + down).adj().full(), &left)
+            },
+            #[inline(always)]
+            || line.at(near),
+        );
+        let behind = near + x.hop(mu, -1);
         let wide = self.wide.at(behind, mu).rotated(&line.at(behind).adj().full()) + self.wide.at(near, mu);
-        (tall.add_scaled(R::splat(self.c1), &wide), link)
+        ((tall + wide).scale(R::splat(self.c1)), line.at(near))
     }
 
     #[inline(always)]

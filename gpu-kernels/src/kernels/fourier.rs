@@ -5,8 +5,8 @@ use crate::launch::Kernel;
 use crate::math::{Algebra, Element, Index, Real};
 use bytemuck::{Pod, Zeroable};
 
-/// The number of earlier steps that L-BFGS remembers.
-pub const MEMORY: usize = 5;
+/// The number of earlier steps that L-BFGS remembers. With more it takes as many iterations, and each takes longer.
+pub const MEMORY: usize = 3;
 
 /// What the optimiser asks of one time slice. In Landau gauge all slices get the same.
 #[repr(C)]

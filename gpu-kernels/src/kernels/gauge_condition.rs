@@ -1,7 +1,7 @@
 //! The gauge-fixing functional as a function of a transformation G, over links that stay as they are.
 
 use super::{Control, Spectrum};
-use crate::lattice::{Links, LinksMut, Plain, Site};
+use crate::lattice::{Cells, Links, LinksMut, Plain, Site, corner_of_parity};
 use crate::launch::Kernel;
 use crate::math::{Algebra, Matrix, Real, SUBGROUPS, Scalar, Su2};
 
@@ -47,6 +47,7 @@ pub struct GaugeGradient<'a, T> {
 impl<T: Scalar> Kernel<2> for GaugeGradient<'_, T> {
     type Scalar = T;
     const RUN: u32 = 32;
+    const REGISTERS: [u32; 2] = [128, 168];
 
     #[inline(always)]
     fn parts(&self) -> u32 {
@@ -75,20 +76,24 @@ impl<T: Scalar> Kernel<2> for GaugeGradient<'_, T> {
 pub struct Relax<'a, T> {
     pub field: Transformed<'a, T>,
     pub transformation: LinksMut<'a, T>,
+    pub cells: Cells,
+    pub parity: u32,
     pub omega: T,
 }
 
 impl<T: Scalar> Kernel<0> for Relax<'_, T> {
     type Scalar = T;
     const RUN: u32 = 32;
+    const REGISTERS: [u32; 2] = [128, 168];
 
     #[inline(always)]
     fn parts(&self) -> u32 {
-        1
+        4
     }
 
     #[inline(always)]
-    fn run<R: Real<Scalar = T>>(&self, x: &Site<R>, _: u32) -> [R; 0] {
+    fn run<R: Real<Scalar = T>>(&self, cell: &Site<R>, n: u32) -> [R; 0] {
+        let x = &self.cells.corner(cell, corner_of_parity(self.parity, cell.time(), n));
         if !self.field.skips(x) {
             let environment = self.field.environment(&self.transformation.others(), x);
             let mut own = self.transformation.at(x.here, 0).full();

@@ -1,15 +1,16 @@
 //! Updates of the Wilson action in three SU(2) subgroups. Cabibbo and Marinari (1982).
 
-use crate::lattice::{LinksMut, Site};
+use crate::lattice::{Cells, LinksMut, Site, axis_of_colour};
 use crate::launch::Kernel;
 use crate::math::{Purpose, Random, Real, SUBGROUPS, Scalar, Su2};
 
-/// Heatbath or overrelaxation of the links along `mu`, in place. It is launched on one parity.
+/// Heatbath or overrelaxation of the links of one colour, in place.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct Sweep<'a, T, const HEATBATH: bool> {
     pub links: LinksMut<'a, T>,
-    pub mu: u32,
+    pub cells: Cells,
+    pub colour: u32,
     pub sweep: u32,
     pub seed: u64,
     pub beta: T,
@@ -18,17 +19,20 @@ pub struct Sweep<'a, T, const HEATBATH: bool> {
 impl<T: Scalar, const HEATBATH: bool> Kernel<0> for Sweep<'_, T, HEATBATH> {
     type Scalar = T;
     const RUN: u32 = 8;
+    const REGISTERS: [u32; 2] = [128, 168];
+    const TUNED: bool = true;
 
     #[inline(always)]
     fn parts(&self) -> u32 {
-        1
+        8
     }
 
     #[inline(always)]
-    fn run<R: Real<Scalar = T>>(&self, x: &Site<R>, _: u32) -> [R; 0] {
-        let staples = self.links.others().staples(x, self.mu, 4);
-        let random = Random::new(self.seed, Purpose::Heatbath, x.number(x.time()), self.mu, self.sweep);
-        let mut link = self.links.at(x.here, self.mu).full();
+    fn run<R: Real<Scalar = T>>(&self, cell: &Site<R>, corner: u32) -> [R; 0] {
+        let (x, mu) = (self.cells.corner(cell, corner), axis_of_colour(self.colour, cell.time(), corner));
+        let staples = self.links.others().staples(&x, mu, 4);
+        let random = Random::new(self.seed, Purpose::Heatbath, x.number(x.time()), mu, self.sweep);
+        let mut link = self.links.at(x.here, mu).full();
         each!(n in [0, 1, 2] {
             let action = Su2::of_product(&link, &staples, SUBGROUPS[n]);
             let to_minimum = action.normalised().adj();
@@ -40,7 +44,7 @@ impl<T: Scalar, const HEATBATH: bool> Kernel<0> for Sweep<'_, T, HEATBATH> {
             link = (away * to_minimum).rotate(&link, SUBGROUPS[n]);
         });
         // Rebuilding the third row amplifies rounding under rotations as large as these.
-        self.links.set(x.here, self.mu, &link.top().polished());
+        self.links.set(x.here, mu, &link.top().polished());
         []
     }
 }

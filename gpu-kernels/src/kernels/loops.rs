@@ -19,6 +19,8 @@ pub struct Polyakov<'a, T> {
 impl<T: Scalar> Kernel<2> for Polyakov<'_, T> {
     type Scalar = T;
     const RUN: u32 = 32;
+    const REGISTERS: [u32; 2] = [128, 168];
+    const TUNED: bool = true;
 
     #[inline(always)]
     fn parts(&self) -> u32 {
@@ -28,15 +30,15 @@ impl<T: Scalar> Kernel<2> for Polyakov<'_, T> {
     #[inline(always)]
     fn run<R: Real<Scalar = T>>(&self, x: &Site<R>, _: u32) -> [R; 2] {
         // With so few threads, each must have several loads in flight.
-        const BATCH: u32 = 8;
+        const BATCH: u32 = 4;
         let position = Offset(x.position());
         let at = |t: u32| x.here + Offset(R::Index::from_lanes(|_| t.min(self.length - 1) * x.geometry.strides[3]));
         let mut product = if self.start.is_present() { self.start.at(position, 0) } else { Su3::identity() };
         for batch in 0..self.length.div_ceil(BATCH) {
-            let links = array!(n in [0, 1, 2, 3, 4, 5, 6, 7] => self.links.at(at(batch * BATCH + n), TIME));
-            each!(n in [0, 1, 2, 3, 4, 5, 6, 7] {
+            let links = array!(n in [0, 1, 2, 3] => self.links.at(at(batch * BATCH + n), TIME));
+            each!(n in [0, 1, 2, 3] {
                 let longer = product * links[n];
-                if batch * BATCH + (n as u32) < self.length {
+                if  batch * BATCH + (n as u32) < self.length {
                     product = longer;
                 }
             });
@@ -67,6 +69,7 @@ pub struct Walk<'a, T> {
 impl<T: Scalar> Kernel<2> for Walk<'_, T> {
     type Scalar = T;
     const RUN: u32 = 8;
+    const TUNED: bool = true;
 
     #[inline(always)]
     fn parts(&self) -> u32 {

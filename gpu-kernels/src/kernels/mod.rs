@@ -63,7 +63,7 @@ crate::launch::list_kernels! {
     import_matrices<T>: ImportMatrices<'_, T> => 3;
     link_update<T>: LinkUpdate<'_, T> => 0;
     overrelaxation_sweep<T>: Sweep<'_, T, false> => 0;
-    plaquettes<T>: Plaquette<'_, T> => 4;
+    plaquettes<T>: Plaquette<'_, T> => 12;
     polyakov<T>: Polyakov<'_, T> => 2;
     potential<T>: Potential<'_, T> => 0;
     precondition: Precondition<'_> => 0;
@@ -71,13 +71,16 @@ crate::launch::list_kernels! {
     rotate<T>: Rotate<'_, T> => 0;
     rotate_slices<T>: RotateSlices<'_, T> => 0;
     sigma_outer<T>: SigmaOuter<'_, T> => 0;
-    stage_rectangles<T>: Stage<'_, T, RectangleForce<'_, T>> => 0;
-    stage_staples<T>: Stage<'_, T, StapleForce<T>> => 0;
+    stage_rectangles<T>: Stage<'_, T, RectangleForce<'_, T, false>> => 0;
+    stage_rectangles_weighted<T>: Stage<'_, T, RectangleForce<'_, T, true>> => 0;
+    stage_staples<T>: Stage<'_, T, StapleForce<T, false>> => 0;
+    stage_staples_weighted<T>: Stage<'_, T, StapleForce<T, true>> => 0;
     stage_zeuthen<T>: Stage<'_, T, ZeuthenForce<'_, T>> => 0;
     stored_sums<T>: StoredSums<'_, T> => 4;
     time_link_sum<T>: TimeLinkSum<'_, T> => 18;
     to_ukqcd<T>: ToUkqcd<'_, T> => 0;
     transfer_packets: Transfer<'_> => 0;
     walk<T>: Walk<'_, T> => 2;
-    wide_rectangles<T>: WideRectangles<'_, T> => 0;
+    wide_rectangles<T>: WideRectangles<'_, T, false> => 0;
+    wide_rectangles_weighted<T>: WideRectangles<'_, T, true> => 0;
 }

@@ -1,45 +1,51 @@
-//! Plaquette sums. Part k takes the two planes of [`dual_planes`].
+//! Plaquette sums.
 
 use crate::lattice::{Links, Offset, Site, TIME, View, dual_planes};
 use crate::launch::Kernel;
-use crate::math::{Complex, Element, Matrix, Real, Scalar};
+use crate::math::{Element, Matrix, Real, Scalar};
 
-/// Sums the real and imaginary parts of w tr P, for the temporal plane and then the spatial one.
+/// Sums the real and imaginary parts of w tr P for each plane. One thread takes all six, which share its site's links.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct Plaquette<'a, T> {
     pub links: Links<'a, T>,
-    /// The weights of part k's two planes in slot k. Absent means 1.
-    pub weights: View<'a, f64, 2>,
+    /// Those of the six planes. Absent means 1.
+    pub weights: View<'a, f64, 6>,
 }
 
-impl<T: Scalar> Kernel<4> for Plaquette<'_, T> {
+impl<T: Scalar> Kernel<12> for Plaquette<'_, T> {
     type Scalar = T;
     const RUN: u32 = 32;
+    const REGISTERS: [u32; 2] = [128, 168];
+    const TUNED: bool = true;
 
     #[inline(always)]
     fn parts(&self) -> u32 {
-        3
+        1
     }
 
     #[inline(always)]
-    fn run<R: Real<Scalar = T>>(&self, x: &Site<R>, k: u32) -> [R; 4] {
-        let mut traces = array!(plane in [dual_planes(k)[0], dual_planes(k)[1]] => {
-            let (mu, nu) = plane;
-            let first = self.links.at(x.here, mu) * self.links.at(x.here + x.hop(mu, 1), nu);
-            first.trace_with_adj(&(self.links.at(x.here, nu) * self.links.at(x.here + x.hop(nu, 1), mu)))
+    fn run<R: Real<Scalar = T>>(&self, x: &Site<R>, _: u32) -> [R; 12] {
+        let corner = |first, second| self.links.at(x.here, first) * self.links.at(x.here + x.hop(first, 1), second);
+
+        let mut sums = [R::of(0.0); 12];
+        each!(plane in [0, 1, 2, 3, 4, 5] {
+            let (mu, nu) = if plane < 3 { dual_planes(2 - plane as u32)[1] } else { dual_planes(plane as u32 - 3)[0] };
+            let trace = corner(mu, nu).trace_with_adj(&corner(nu, mu));
+            (sums[2 * plane], sums[2 * plane + 1]) = (trace.re, trace.im);
         });
         if self.weights.is_present() {
-            let weights = self.weights.load(x.here, k);
-            traces = [traces[0].scale(weights[0]), traces[1].scale(weights[1])];
+            let weights: [R; 6] = self.weights.load(x.here, 0);
+            for n in 0..12 {
+                sums[n] = sums[n] * weights[n / 2];
+            }
         }
-        let [temporal, spatial]: [Complex<R>; 2] = traces;
-        [temporal.re, temporal.im, spatial.re, spatial.im]
+        sums
     }
 }
 
 /// What a file's header states, from the very numbers that a reader will get: the sums of Re tr of the temporal
-/// plaquettes, the spatial plaquettes, the spatial links and the time links.
+/// plaquettes, the spatial plaquettes, the spatial links and the time links. Part k takes the planes of [`dual_planes`].
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct StoredSums<'a, T> {
@@ -69,6 +75,7 @@ impl<T: Scalar> StoredSums<'_, T> {
 impl<T: Scalar> Kernel<4> for StoredSums<'_, T> {
     type Scalar = f64;
     const RUN: u32 = 32;
+    const REGISTERS: [u32; 2] = [168; 2];
 
     #[inline(always)]
     fn parts(&self) -> u32 {

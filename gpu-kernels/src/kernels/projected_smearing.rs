@@ -108,6 +108,12 @@ impl<T: Scalar, const LEVEL: u8> ProjectedSmearing<'_, T, LEVEL> {
 impl<T: Scalar, const LEVEL: u8> Kernel<0> for ProjectedSmearing<'_, T, LEVEL> {
     type Scalar = T;
     const RUN: u32 = 8;
+    const REGISTERS: [u32; 2] = match LEVEL {
+        APE => [80, 128],
+        HYP_INNER => [64, 128],
+        _ => [80, 168],
+    };
+    const TUNED: bool = true;
 
     #[inline(always)]
     fn parts(&self) -> u32 {

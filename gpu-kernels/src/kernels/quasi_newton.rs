@@ -10,8 +10,8 @@ use crate::math::{Algebra, Bf16, Element, Real};
 
 macro_rules! each_slot {
     ($slot:ident $body:block) => {
-        let slots: [usize; MEMORY] = [0, 1, 2, 3, 4];
-        each!($slot in [slots[0], slots[1], slots[2], slots[3], slots[4]] $body);
+        let slots: [usize; MEMORY] = [0, 1, 2];
+        each!($slot in [slots[0], slots[1], slots[2]] $body);
     };
 }
 
@@ -23,7 +23,6 @@ pub struct History<'a> {
     pub controls: Plain<'a, Control>,
     /// The square root of the preconditioner is `scale`/√(Σ sin²).
     pub scale: f32,
-    pub softening: f32,
     /// The direction of steepest ascent, r.
     pub residual: AlgebrasMut<'a, f32>,
     /// The steps s.
@@ -35,8 +34,7 @@ pub struct History<'a> {
 impl History<'_> {
     #[inline(always)]
     fn weight<R: Real<Scalar = f32>>(&self, k: &Site<R>) -> R {
-        let inverse = self.momenta.inverse_laplacian(k);
-        (inverse * inverse.root().fma(R::splat(self.softening), R::of(1.0))).root() * R::splat(self.scale)
+        self.momenta.inverse_laplacian(k).root() * R::splat(self.scale)
     }
 }
 

@@ -30,6 +30,10 @@ impl<T: Scalar> SigmaOuter<'_, T> {
         let parity = x.parity();
         let mut sums = self.out.load(x.here, K as u32);
         for n in 0..self.count {
+            if n + 1 < self.count {
+                let next = self.pairs.get(n as usize + 1);
+                each!(field in [next.x, next.p] { field.prefetch::<R, 3>(x.here, 0, K) });
+            }
             let pair = self.pairs.get(n as usize);
             let [even, odd] = pair.coefficients;
             let coefficient = R::from_lanes(|lane| if parity.lane(lane) == 0 { even } else { odd });
@@ -48,6 +52,8 @@ impl<T: Scalar> SigmaOuter<'_, T> {
 impl<T: Scalar> Kernel<0> for SigmaOuter<'_, T> {
     type Scalar = T;
     const RUN: u32 = 32;
+    const REGISTERS: [u32; 2] = [128, 168];
+    const TUNED: bool = true;
 
     #[inline(always)]
     fn parts(&self) -> u32 {

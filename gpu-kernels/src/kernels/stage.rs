@@ -1,5 +1,5 @@
-//! One stage of a two-register scheme: X = keep X + weight Z, then U' = exp(advance X) U, with rounding
-//! removed so that it cannot pile up.
+//! One stage of a two-register scheme: X = keep X + weight Z, then U' = exp(advance X) U. The last stage, which
+//! stores no X, also removes the rounding so that it cannot pile up.
 //!
 //! Without the register it is a step of stout smearing, and without the output it adds a force to momenta.
 
@@ -24,6 +24,13 @@ impl<S: Element, T: Scalar> Register<'_, S, T> {
     /// No field: just `weight` times the force.
     pub fn transient(weight: T) -> Self {
         Self { field: AlgebrasMut::ABSENT, keep: T::of(0.0), weight, store: 0 }
+    }
+
+    #[inline(always)]
+    fn prefetch<R: Real>(&self, x: Offset<R>, mu: u32) {
+        if self.keep != T::of(0.0) {
+            self.field.others().prefetch::<R, 1>(x, mu, 0);
+        }
     }
 
     #[inline(always)]
@@ -54,6 +61,8 @@ pub struct Stage<'a, T, F> {
 impl<T: Scalar, F: Force<T>> Kernel<0> for Stage<'_, T, F> {
     type Scalar = T;
     const RUN: u32 = 8;
+    const REGISTERS: [u32; 2] = F::REGISTERS;
+    const TUNED: bool = true;
 
     #[inline(always)]
     fn parts(&self) -> u32 {
@@ -62,11 +71,18 @@ impl<T: Scalar, F: Force<T>> Kernel<0> for Stage<'_, T, F> {
 
     #[inline(always)]
     fn run<R: Real<Scalar = T>>(&self, x: &Site<R>, mu: u32) -> [R; 0] {
+        if F::PREFETCHES {
+            self.register.prefetch(x.here, mu);
+            self.error.prefetch(x.here, mu);
+        }
         let (force, link) = self.force.at(&self.links, x, mu);
         let generator = self.register.add(x.here, mu, &force);
-        self.error.add(x.here, mu, &force);
+        if self.error.store != 0 {
+            self.error.add(x.here, mu, &force);
+        }
         if self.out.is_present() {
-            self.out.set(x.here, mu, &(generator.scale(R::splat(self.advance)).exp() * link).polished());
+            let moved = generator.scale(R::splat(self.advance)).exp() * link;
+            self.out.set(x.here, mu, &if self.register.store == 0 { moved.polished() } else { moved });
             if self.force.dimensions() == 3 && mu == 0 {
                 self.out.store(x.here, TIME, &self.links.load(x.here, TIME));
             }

@@ -50,14 +50,14 @@ pub struct Divisor {
 
 impl Divisor {
     pub fn new(value: u32) -> Self {
-        let shift = 31 + value.next_power_of_two().ilog2();
-        Self { value, multiplier: (1u64 << shift).div_ceil(value.into()) as u32, shift }
+        let shift = value.next_power_of_two().ilog2();
+        Self { value, multiplier: (1u64 << (31 + shift)).div_ceil(value.into()) as u32, shift }
     }
 
     /// Quotient and remainder.
     #[inline(always)]
     pub fn divide(&self, n: u32) -> (u32, u32) {
-        let quotient = ((u64::from(n) * u64::from(self.multiplier)) >> self.shift) as u32;
+        let quotient = ((u64::from(2 * n) * u64::from(self.multiplier)) >> 32) as u32 >> self.shift;
         (quotient, n - quotient * self.value)
     }
 }

@@ -1,10 +1,12 @@
 //! Sites, their neighbours, and how fields lie in memory.
 
+mod cells;
 mod geometry;
 mod paths;
 mod site;
 mod view;
 
+pub use cells::{Cells, axis_of_colour, corner_of_parity};
 pub use geometry::{Divisor, Geometry};
 pub use paths::{Line, Step, dual_planes};
 pub use site::{Offset, Site, TIME};

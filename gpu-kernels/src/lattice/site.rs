@@ -2,6 +2,7 @@
 
 use super::Geometry;
 use crate::math::{Index, Real};
+use crate::target::pick;
 use core::ops::Add;
 
 /// The time axis. The spatial ones are 0, 1 and 2.
@@ -27,13 +28,6 @@ pub struct Site<'g, R: Real> {
     /// The time slice, counted in memory.
     pub slice: u32,
     pub geometry: &'g Geometry,
-}
-
-/// `values[axis]`. The compiler would turn a plain choice among four back into a run-time index.
-#[inline(always)]
-fn pick(values: [u32; 4], axis: u32) -> u32 {
-    let when = |which: u32| values[which as usize] & u32::from(axis == which).wrapping_neg();
-    when(0) | when(1) | when(2) | when(3)
 }
 
 impl<'g, R: Real> Site<'g, R> {

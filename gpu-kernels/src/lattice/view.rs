@@ -63,7 +63,7 @@ impl<'a, S: Element, const N: usize> View<'a, S, N> {
     fn first_packet(&self, site: u32, slot: u32) -> *mut u8 {
         let slot_bytes = group_bytes::<S>(N) as u32;
         let rest_of_group = self.slots * slot_bytes - LINE as u32;
-        let offset = site as usize * PACKET + (site / GROUP) as usize * rest_of_group as usize;
+        let offset = site as usize * PACKET + target::wide_product(site / GROUP, rest_of_group);
         self.base.wrapping_add((slot * slot_bytes) as usize).wrapping_add(offset)
     }
 
@@ -89,6 +89,15 @@ impl<'a, S: Element, const N: usize> View<'a, S, N> {
     #[inline(always)]
     pub fn load<R: Real>(&self, x: Offset<R>, slot: u32) -> [R; N] {
         subroutine!(R, self.read::<R, true>(x, slot))
+    }
+
+    /// Starts a GPU's fetch of the `share`th of `SHARES` pieces of an entry that will be loaded later.
+    #[inline(always)]
+    pub fn prefetch<R: Real, const SHARES: usize>(&self, x: Offset<R>, slot: u32, share: usize) {
+        let packets = N.div_ceil(Self::PER_PACKET) / SHARES;
+        for packet in share * packets..(share + 1) * packets {
+            target::prefetch(self.first_packet(x.0.lane(0), slot).wrapping_add(packet * LINE));
+        }
     }
 }
 

@@ -1,5 +1,6 @@
 //! The algebra su(3): X = i Σ c_a λ_a, with Gell-Mann's matrices λ_a and eight real components.
 
+use super::matrix::inner;
 use super::{Complex, Matrix, Real, Su3};
 use core::ops::Add;
 
@@ -62,10 +63,20 @@ impl<R: Real> Algebra<R> {
         components!(|a| weight.fma(other.0[a], self.0[a]))
     }
 
-    /// U X U^+.
+    /// U X U^+, for a unitary U.
     #[inline(always)]
     pub fn rotated(&self, u: &Matrix<R>) -> Self {
-        Self::project(&(*u * self.matrix() * u.adj()))
+        subroutine!(R, {
+            // Two rows of the result hold all of it, and the diagonal of X is imaginary.
+            let (x, u) = (self.matrix().0, &u.0);
+            let [first, second] = array!(i in [0, 1] => array!(j in [0, 1, 2] => {
+                let (k, l) = ((j + 1) % 3, (j + 2) % 3);
+                u[i][k].fma(x[k][j], u[i][l].fma(x[l][j], u[i][j].times_i().scale(x[j][j].im)))
+            }));
+            let [a, b, c] = [inner(&first, &u[1]), inner(&first, &u[2]), inner(&second, &u[2])];
+            let [d, e] = [inner(&first, &u[0]).im, inner(&second, &u[1]).im];
+            Self([a.im, a.re, (d - e) * R::of(0.5), b.im, b.re, c.im, c.re, (d + e) * R::of(1.5 * INVERSE_ROOT_3)])
+        })
     }
 
     /// 1 + X, made SU(3) row by row.

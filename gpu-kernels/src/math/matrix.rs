@@ -173,7 +173,7 @@ impl<R: Real> Add<Su3<R>> for Matrix<R> {
                 array!(j in [0, 1, 2] => self.0[1][j] + b[j]),
                 array!(j in [0, 1, 2] => {
                     let (k, l) = ((j + 1) % 3, (j + 2) % 3);
-                    a[k].fma(b[l], (-a[l]).fma(b[k], self.0[2][j].conj())).conj()
+                    a[k].conj().fma(b[l].conj(), (-a[l].conj()).fma(b[k].conj(), self.0[2][j]))
                 }),
             ])
         })

@@ -4,7 +4,7 @@ use super::{HALO_DEPTH, Halo};
 use crate::backend::Totals;
 use crate::error::require;
 use crate::{Device, Lattice, Result};
-use quatrefoil_kernels::lattice::Geometry;
+use quatrefoil_kernels::lattice::{Cells, Geometry};
 use quatrefoil_kernels::launch::{Grid, Listed};
 use std::ops::Range;
 
@@ -86,9 +86,9 @@ pub struct Launch<'a> {
 }
 
 impl Launch<'_> {
-    /// Only the sites of one parity.
-    pub fn on_parity(mut self, parity: u32) -> Self {
-        (self.grid.checkerboard, self.grid.parity) = (1, parity);
+    /// One site for each of the [`Cells`].
+    pub fn on_cells(mut self) -> Self {
+        self.grid.geometry = Cells(self.layout.geometry).coarse();
         self
     }
 

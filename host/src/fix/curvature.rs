@@ -3,7 +3,7 @@
 //! The functional is maximised, and r is its gradient. Each slot holds a direction d and the change y = r before - r
 //! after of the step s along it.
 
-use super::line_search::{LineSearch, Trial, Verdict, knob};
+use super::line_search::{LineSearch, Trial, Verdict};
 use bytemuck::Zeroable;
 use quatrefoil_kernels::kernels::{ABSORB_SUMS, Control, MEMORY};
 
@@ -90,11 +90,7 @@ impl Curvature {
             let removed: f64 = self.pairs[n + 1..].iter().map(|&j| alpha[j] * self.s_y[i][j]).sum();
             alpha[i] = (self.s_r[i] - removed) / self.s_y[i][i];
         }
-        let gamma = self
-            .pairs
-            .last()
-            .map_or(knob("G0", 1.0), |&newest| knob("GS", 1.0) * self.s_y[newest][newest] / self.y_y[newest][newest]);
-        let gamma = if knob("GF", 0.0) > 0.0 { knob("GF", 0.0) } else { gamma };
+        let gamma = self.pairs.last().map_or(1.0, |&newest| self.s_y[newest][newest] / self.y_y[newest][newest]);
         for (n, &i) in self.pairs.iter().enumerate() {
             let removed: f64 = self.pairs.iter().map(|&j| alpha[j] * self.y_y[i][j]).sum();
             let added: f64 = self.pairs[..n].iter().map(|&j| steps[j] * self.s_y[j][i]).sum();

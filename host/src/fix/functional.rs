@@ -5,7 +5,7 @@ use super::batch::Batch;
 use crate::field::{Matrices, PendingSums};
 use crate::{Float, GaugeField, Result};
 use quatrefoil_kernels::kernels::{GaugeGradient, Relax, Rotate, Spectrum, Transformed};
-use quatrefoil_kernels::lattice::PlainMut;
+use quatrefoil_kernels::lattice::{Cells, PlainMut};
 
 pub const NO_SPECTRUM: Spectrum = Spectrum(PlainMut::ABSENT);
 
@@ -75,8 +75,9 @@ impl<'a, T: Float> Functional<'a, T> {
     /// Rotates each site of one parity past its own maximum.
     pub fn relax(&mut self, batch: &Batch, parity: u32, omega: f64) -> Result<()> {
         let (transformation, halo) = self.transformation.view_mut_with_halo(batch.reach());
-        let kernel = Relax { field: Self::field(self.links, batch), transformation, omega: T::from_f64(omega) };
-        batch.layout.stencil(&[self.links.halo(batch.reach()), halo]).on_parity(parity).run(&kernel)
+        let (field, cells) = (Self::field(self.links, batch), Cells(batch.layout.geometry));
+        let kernel = Relax { field, transformation, cells, parity, omega: T::from_f64(omega) };
+        batch.layout.stencil(&[self.links.halo(batch.reach()), halo]).on_cells().run(&kernel)
     }
 }
 

@@ -36,16 +36,7 @@ impl Lbfgs {
         // The unit field's Hessian is 8 Σ sin², and the number of sites makes the transforms unitary.
         let scale = (8.0 * batch.sites()).sqrt().recip() as f32;
         let (residual, steps, changes) = (self.residual.view_mut(), self.steps.view_mut(), self.changes.view_mut());
-        History {
-            spectrum,
-            momenta,
-            controls: batch.published(),
-            softening: super::line_search::knob("SOFT", 0.0) as f32,
-            scale,
-            residual,
-            steps,
-            changes,
-        }
+        History { spectrum, momenta, controls: batch.published(), scale, residual, steps, changes }
     }
 }
 

@@ -2,11 +2,9 @@
 
 /// The share of the first slope's promise that a step must gain.
 const SUFFICIENT_GAIN: f64 = 1e-4;
+/// A step is too short, and is doubled, if it leaves this share of the first slope.
+const STILL_STEEP: f64 = 0.9;
 const MAX_TRIALS: u32 = 20;
-
-pub fn knob(name: &str, default: f64) -> f64 {
-    std::env::var(name).map_or(default, |v| v.parse().unwrap())
-}
 
 /// What is known of the functional at the present step.
 pub struct Trial {
@@ -51,14 +49,14 @@ impl LineSearch {
         if promised.is_nan() || promised <= 0.0 {
             return Verdict::Fail;
         }
-        let next = if gain < knob("GAIN", SUFFICIENT_GAIN) * promised {
+        let next = if gain < SUFFICIENT_GAIN * promised {
             self.too_long = self.length;
             // The top of the parabola through both values and the first slope.
             let fraction = (promised / (2.0 * (promised - gain))).clamp(0.1, 0.5);
             self.too_short + fraction * (self.too_long - self.too_short)
-        } else if trial.slope > knob("FLAT", 0.9) * trial.first_slope {
+        } else if trial.slope > STILL_STEEP * trial.first_slope {
             self.too_short = self.length;
-            (knob("GROW", 4.0) * self.length).min((self.too_short + self.too_long) / 2.0)
+            (2.0 * self.length).min((self.too_short + self.too_long) / 2.0)
         } else {
             return Verdict::Accept;
         };

@@ -133,7 +133,7 @@ impl Flow {
 
     /// Fails if a parameter is out of range.
     pub fn check(&self) -> Result<()> {
-        require!(self.anisotropy > 0.0 && self.anisotropy < 1e3, "the anisotropy must be above 0 and below 1000");
+        require!((1e-3..=1e3).contains(&self.anisotropy), "the anisotropy must be from 0.001 to 1000");
         require!(
             self.until.is_none_or(|t| t >= 0.0 && t.is_finite()),
             "the flow's end must be finite and not negative"

@@ -40,7 +40,7 @@ enum Weights {
         ct: f64,
     },
     /// With the sum of all weights.
-    Sites(Field<f64, 2>, f64),
+    Sites(Field<f64, 6>, f64),
 }
 
 impl PlaquetteWeights {
@@ -77,10 +77,9 @@ impl PlaquetteWeights {
         };
         device.agree(check())?;
         let slices: Vec<f64> = weights.chunks(6 * lattice.slice_volume()).map(|slice| slice.iter().sum()).collect();
-        let dual_pairs: Vec<f64> =
-            weights.chunks(6).flat_map(|site| [3, 2, 4, 1, 5, 0].map(|plane| site[plane])).collect();
+
         Ok(Self(Weights::Sites(
-            Field::from_array(&layout, 3, &dual_pairs)?.lasting(),
+            Field::from_array(&layout, 1, weights)?.lasting(),
             device.gather(&slices).concat().iter().sum(),
         )))
     }
@@ -137,13 +136,13 @@ impl<T: Float> GaugeField<T> {
             .stencil(&[self.links.halo(1)])
             .sum(&kernels::Plaquette { links: self.links.view(), weights: view })?;
 
-        let planes_of_slice = |(parts, [temporal, spatial]): (&[[f64; 4]], [f64; 2])| -> [Complex64; 6] {
-            std::array::from_fn(|plane| match plane {
-                0..3 => Complex64::new(parts[2 - plane][2], parts[2 - plane][3]) * spatial / (3.0 * sites),
-                _ => Complex64::new(parts[plane - 3][0], parts[plane - 3][1]) * temporal / (3.0 * sites),
+        let planes_of_slice = |(sums, [temporal, spatial]): ([f64; 12], [f64; 2])| -> [Complex64; 6] {
+            let factor = |plane| if plane < 3 { spatial } else { temporal };
+            std::array::from_fn(|plane| {
+                Complex64::new(sums[2 * plane], sums[2 * plane + 1]) * factor(plane) / (3.0 * sites)
             })
         };
-        let slices: Vec<_> = sums.by_part().zip(factors).map(planes_of_slice).collect();
+        let slices: Vec<_> = sums.by_slice().zip(factors).map(planes_of_slice).collect();
         let counted = (extent - weights.slices_left_out()) as f64;
         let planes = std::array::from_fn(|plane| slices.iter().map(|slice| slice[plane]).sum::<Complex64>() / counted);
         let mean = |planes: &[Complex64]| planes.iter().map(|plane| plane.re).sum::<f64>() / planes.len() as f64;

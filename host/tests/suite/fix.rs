@@ -159,7 +159,7 @@ fn failure_is_an_error<T: Float>(device: &Device) -> Outcome {
 }
 
 fn copies<T: Float>(device: &Device) -> Outcome {
-    let field = GaugeField::<T>::random(device, lattice([4, 6, 6, 4]), 1)?;
+    let field = GaugeField::<T>::random(device, lattice([8, 6, 6, 3]), 1)?;
     for mut fix in GAUGES.map(GaugeFix::new) {
         let mut best = |copies| {
             (fix.copies, fix.seed) = (copies, 3);

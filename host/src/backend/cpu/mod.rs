@@ -11,7 +11,8 @@ use rayon::prelude::*;
 use std::alloc::{self, Layout};
 use std::sync::{Mutex, PoisonError};
 
-const BATCH_SITES: u32 = 256;
+/// Sites times parts.
+const BATCH_ITEMS: u32 = 256;
 /// Smaller allocations are not checked against the free memory, which takes a while to read.
 const CHECKED_BYTES: usize = 64 << 20;
 
@@ -38,14 +39,14 @@ impl Cpu {
         Self { name, tuning: Mutex::default() }
     }
 
-    /// The sites in a batch, and the instructions.
+    /// The items in a batch, and the instructions.
     fn shape(&self) -> (u32, Instructions) {
         match *self.tuning.lock().unwrap_or_else(PoisonError::into_inner) {
             Tuning::Variant(number) => {
                 let instructions = Instructions::ALL[number as usize % Instructions::ALL.len()];
                 (32 << (number % 5), instructions.min(Instructions::best()))
             }
-            _ => (BATCH_SITES, Instructions::best()),
+            _ => (BATCH_ITEMS, Instructions::best()),
         }
     }
 }
@@ -106,9 +107,9 @@ impl Backend for Cpu {
         unsafe { self.copy(to, from, bytes) }
     }
 
-    unsafe fn launch(&self, program: &'static Program, kernel: *const (), _: u32, grid: &Grid) -> Result<()> {
-        let (sites, instructions) = self.shape();
-        let (runs, batch_runs) = (grid.sites().div_ceil(program.run), sites / program.run);
+    unsafe fn launch(&self, program: &'static Program, kernel: *const (), parts: u32, grid: &Grid) -> Result<()> {
+        let (items, instructions) = self.shape();
+        let (runs, batch_runs) = (grid.sites().div_ceil(program.run), items.div_ceil(parts * program.run));
         let (batches, shared) = (runs.div_ceil(batch_runs), Shared((kernel, grid)));
         (0..batches * grid.slices).into_par_iter().for_each(|number| {
             let ((kernel, grid), first) = (*shared.get(), number % batches * batch_runs);

@@ -152,7 +152,7 @@ impl Backend for Cuda {
     unsafe fn launch(&self, program: &'static Program, kernel: *const (), parts: u32, grid: &Grid) -> Result<()> {
         let _current = self.queue.enter()?;
         let launch = Launch::new(program, parts, grid);
-        self.tuner().run(&launch, &mut |shape: Shape, timed| {
+        self.tuner().run(&launch, program.tuned, &mut |shape: Shape, timed| {
             let sizes = [program.argument_bytes, size_of::<Grid>(), size_of::<Tiling>()];
             let function = self.modules.function(program.name, program.ptx, shape.registers, &sizes)?;
             let (tiling, blocks, threads) = launch.tile(shape);

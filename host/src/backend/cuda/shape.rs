@@ -5,27 +5,38 @@ use quatrefoil_kernels::launch::{Grid, Program, Tiling};
 use serde::{Deserialize, Serialize};
 
 const REGISTER_FILE: u32 = 65_536;
+const WARP: u32 = 32;
 const MAX_THREADS: u32 = 1024;
 const REGISTER_CAPS: [u32; 6] = [64, 80, 96, 128, 168, 255];
-const BANDS: [u32; 4] = [4, 8, 16, 1 << 15];
-/// Tiles in sites along x, y, z and t. Each holds whole warps.
-const COMPACT_TILES: [[u32; 4]; 12] = [
+const BANDS: [u32; 5] = [4, 8, 16, 32, 1 << 15];
+/// In one slice of a band, in f32. With more, the slices around it fall out of a 50 MB cache.
+const BAND_THREADS: u32 = 1 << 16;
+/// Tiles in sites along x, y, z and t. The default is the first that fits and gives a block three warps or more.
+const COMPACT_TILES: [[u32; 4]; 11] = [
+    [8, 2, 1, 1],
     [8, 2, 2, 1],
-    [8, 4, 1, 1],
+    [16, 1, 1, 1],
+    [16, 2, 1, 1],
     [32, 1, 1, 1],
+    [8, 4, 1, 1],
+    [8, 2, 1, 2],
     [8, 2, 2, 2],
-    [8, 4, 2, 1],
     [16, 2, 2, 1],
     [32, 1, 2, 1],
-    [8, 4, 2, 2],
-    [16, 2, 2, 2],
     [32, 2, 2, 1],
-    [32, 1, 2, 2],
-    [16, 4, 2, 2],
 ];
 /// For kernels whose runs are whole warps.
-const LONG_TILES: [[u32; 4]; 7] =
-    [[32, 1, 1, 1], [64, 1, 1, 1], [128, 1, 1, 1], [256, 1, 1, 1], [32, 1, 2, 2], [64, 1, 2, 1], [64, 1, 2, 2]];
+const LONG_TILES: [[u32; 4]; 9] = [
+    [32, 1, 1, 1],
+    [64, 1, 1, 1],
+    [128, 1, 1, 1],
+    [32, 1, 2, 1],
+    [32, 1, 2, 2],
+    [32, 2, 2, 1],
+    [32, 2, 2, 2],
+    [32, 2, 4, 1],
+    [32, 4, 2, 2],
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Shape {
@@ -42,15 +53,17 @@ pub struct Launch {
     run: u32,
     parts: u32,
     default_registers: u32,
-    /// Along x, y, z and t. On a checkerboard x is halved.
+    double: bool,
+    /// Along x, y, z and t.
     sites: [u32; 4],
 }
 
 impl Launch {
     pub fn new(program: &Program, parts: u32, grid: &Grid) -> Self {
         let [x, y, z, _] = grid.geometry.extents;
-        let sites = [x >> grid.checkerboard, y, z, grid.slices];
-        Self { name: program.name, run: program.run, parts, default_registers: program.registers, sites }
+        let sites = [x, y, z, grid.slices];
+        let Program { name, run, registers, double, .. } = *program;
+        Self { name, run, parts, default_registers: registers, double, sites }
     }
 
     pub fn cache_key(&self) -> String {
@@ -69,6 +82,7 @@ impl Launch {
         REGISTER_CAPS.contains(&shape.registers)
             && self.tiles().contains(&shape.tile)
             && BANDS.contains(&shape.band)
+            && self.threads(shape.tile).is_multiple_of(WARP)
             && {
                 // Each quarter of a multiprocessor has a quarter of the registers.
                 let threads = self.threads(shape.tile).next_multiple_of(128);
@@ -76,18 +90,31 @@ impl Launch {
             }
     }
 
-    /// The smallest tile with four warps, under the kernel's own cap.
+    /// Under the kernel's own cap.
     pub fn default_shape(&self) -> Shape {
-        let tile = self.tiles().iter().copied().find(|&tile| self.threads(tile) >= 96).unwrap_or(self.tiles()[0]);
-        let shape = |&registers| Shape { registers, tile, band: 8 };
+        // Narrow tiles are compact only where rows are whole runs.
+        let fits =
+            |tile: &[u32; 4]| self.threads(*tile) >= 3 * WARP && (tile[0] > 8 || self.sites[0].is_multiple_of(8));
+        let tile = self.tiles().iter().copied().find(fits).unwrap_or(self.tiles()[0]);
+        let planes = (BAND_THREADS >> u32::from(self.double)) / self.parts / (self.sites[0] * self.sites[1]);
+        let band = BANDS.into_iter().rfind(|&band| band <= planes).unwrap_or(BANDS[0]);
+        let shape = |&registers| Shape { registers, tile, band };
         let mut caps = REGISTER_CAPS.iter().rev().filter(|&&cap| cap <= self.default_registers).map(shape);
         caps.find(|&shape| self.allows(shape)).unwrap_or(shape(&REGISTER_CAPS[0]))
     }
 
-    /// Every register cap with every tile.
+    /// The default cap and its neighbours, with every tile.
     pub fn candidates(&self) -> Vec<Shape> {
-        let with_cap = |&registers| self.tiles().iter().map(move |&tile| Shape { registers, tile, band: 8 });
-        REGISTER_CAPS.iter().flat_map(with_cap).filter(|&shape| self.allows(shape)).collect()
+        let default = self.default_shape();
+        let place = REGISTER_CAPS.partition_point(|&cap| cap < default.registers);
+        let with_cap = |&registers| self.tiles().iter().map(move |&tile| Shape { registers, tile, ..default });
+        REGISTER_CAPS
+            .iter()
+            .take(place + 2)
+            .skip(place.saturating_sub(1))
+            .flat_map(with_cap)
+            .filter(|&shape| self.allows(shape))
+            .collect()
     }
 
     pub fn bands(shape: Shape) -> [Shape; BANDS.len()] {
@@ -112,6 +139,8 @@ impl Launch {
         let bands = tile_planes.div_ceil(shape.band / tile[2]);
         let tiling = Tiling {
             log2: tile.map(u32::ilog2),
+            masks: tile.map(|runs| runs - 1),
+            slice_runs: runs,
             row_runs,
             plane_runs,
             tiles_in_row: Divisor::new(tiles_in_row),
@@ -131,7 +160,7 @@ mod tests {
     fn every_shape_covers_each_run_once() {
         for sites in [[2, 2, 2, 2], [1, 2, 6, 3], [5, 3, 7, 1], [18, 22, 26, 3], [32, 32, 9, 2], [1000, 1, 1, 1]] {
             for run in [8, 32] {
-                let launch = Launch { name: "", run, parts: 1, default_registers: 64, sites };
+                let launch = Launch { name: "", run, parts: 2, default_registers: 64, double: true, sites };
                 let runs = (sites[0] * sites[1] * sites[2]).div_ceil(run);
                 for shape in
                     launch.candidates().into_iter().filter(|shape| shape.registers == 64).flat_map(Launch::bands)
@@ -139,8 +168,8 @@ mod tests {
                     let (tiling, [x, y, z], [threads, _]) = launch.tile(shape);
                     let mut visits = vec![0; (runs * sites[3]) as usize];
                     for block in (0..x * y * z).map(|n| [n % x, n / x % y, n / (x * y)]) {
-                        for (slice, number) in
-                            (0..threads / run).filter_map(|n| tiling.locate(block, n, runs, sites[3]))
+                        for (_, slice, number) in
+                            (0..threads / run).map(|n| tiling.locate(block, n, sites[3])).filter(|place| place.0)
                         {
                             visits[(slice * runs + number) as usize] += 1;
                         }

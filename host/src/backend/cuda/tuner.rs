@@ -12,10 +12,10 @@ use std::collections::HashMap;
 const WORTHWHILE_SECONDS: f64 = 30.0;
 /// The launch that is timed to estimate the time spent in a kernel.
 const SAMPLED_LAUNCH: u64 = 100;
-/// Successive launches differ, such as the stages of a step. This many include the cheapest.
-const TIMINGS: u32 = 5;
-/// A shape is dropped at once if it is this much slower than the best.
-const HOPELESS: f64 = 1.35;
+/// Successive launches differ, such as the three or five stages of a step. This many give each its share.
+const TIMINGS: u32 = 15;
+/// A shape is dropped as soon as its launches have lost this share of one launch against the best.
+const HOPELESS: f64 = 0.25;
 
 /// Launches with a shape. If asked to time that, it waits and returns the seconds.
 type Launcher<'a> = &'a mut dyn FnMut(Shape, bool) -> Result<f64>;
@@ -29,7 +29,9 @@ enum State {
 struct Search {
     /// The last is on trial.
     waiting: Vec<Shape>,
-    timings: u32,
+    launches: u32,
+    seconds: f64,
+    /// With the mean of its seconds.
     best: (Shape, f64),
     tried_bands: bool,
 }
@@ -38,20 +40,22 @@ impl Search {
     fn new(launch: &Launch) -> Self {
         let (mut waiting, default) = (launch.candidates(), launch.default_shape());
         waiting.push(default);
-        Self { waiting, timings: 0, best: (default, f64::INFINITY), tried_bands: false }
+        Self { waiting, launches: 0, seconds: 0.0, best: (default, f64::INFINITY), tried_bands: false }
     }
 
     /// Runs one trial, and returns the winner after the last.
     fn advance(&mut self, launcher: Launcher) -> Result<Option<Shape>> {
         let shape = self.waiting.last().copied().unwrap_or(self.best.0);
         let seconds = launcher(shape, true)?;
-        self.timings += 1;
-        if seconds < self.best.1 {
-            self.best = (shape, seconds);
-        }
         // The first launch of a module also loads its code.
-        if self.timings == TIMINGS || (self.timings > 1 && seconds > HOPELESS * self.best.1) {
-            self.timings = 0;
+        let timings = self.launches;
+        (self.launches, self.seconds) = (timings + 1, if timings == 0 { 0.0 } else { self.seconds + seconds });
+        let mean = self.seconds / f64::from(timings.max(1));
+        if timings == TIMINGS || self.seconds > (f64::from(timings) + HOPELESS) * self.best.1 {
+            if mean < self.best.1 {
+                self.best = (shape, mean);
+            }
+            self.launches = 0;
             self.waiting.pop();
         }
         if self.waiting.is_empty() && !std::mem::replace(&mut self.tried_bands, true) {
@@ -78,16 +82,16 @@ impl Tuner {
     }
 
     /// Calls `launcher` once.
-    pub fn run(&mut self, launch: &Launch, launcher: Launcher) -> Result<()> {
+    pub fn run(&mut self, launch: &Launch, is_tuned: bool, launcher: Launcher) -> Result<()> {
         let patience = match self.policy {
-            Tuning::WhenWorthwhile => WORTHWHILE_SECONDS,
-            Tuning::Now => 0.0,
-            Tuning::Off => return launcher(launch.default_shape(), false).map(drop),
+            Tuning::WhenWorthwhile if is_tuned => WORTHWHILE_SECONDS,
+            Tuning::Now if is_tuned => 0.0,
             Tuning::Variant(number) => {
                 let (candidates, number) = (launch.candidates(), number as usize);
                 let bands = Launch::bands(candidates[number % candidates.len()]);
                 return launcher(bands[number % bands.len()], false).map(drop);
             }
+            _ => return launcher(launch.default_shape(), false).map(drop),
         };
         let state = self.states.entry(*launch).or_insert_with(|| match self.cache.get(&launch.cache_key()) {
             Some(shape) if launch.allows(shape) => State::Tuned(shape),
@@ -104,6 +108,7 @@ impl Tuner {
             }
             State::Searching(search) => {
                 self.was_tuning = true;
+
                 if let Some(winner) = search.advance(launcher)? {
                     *state = State::Tuned(winner);
                     self.cache.insert(launch.cache_key(), winner);

@@ -13,6 +13,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 /// About what it takes to create a CUDA context and load the first kernels.
 const GPU_START_SECONDS: f64 = 0.4;
+/// With fewer, waking a core takes longer than its share of a kernel.
+const SITES_PER_CORE: usize = 1024;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Backend {
@@ -83,6 +85,8 @@ impl<'a> Context<'a> {
         let outputs = Arc::<Mutex<Vec<PathBuf>>>::default();
         let to_discard = outputs.clone();
         ctrlc::set_handler(move || {
+            // The work goes on while the process ends, and must not report what fails because of that.
+            let _silence = std::io::stderr().lock();
             lock(&to_discard).iter().for_each(Output::discard_beside);
             std::process::exit(130);
         })?;
@@ -95,9 +99,10 @@ impl<'a> Context<'a> {
         self.options.distribute == Distribution::Files && self.world.team.rank_count() > 1
     }
 
-    /// The device for a job that would take one CPU core this long.
-    pub fn device(&self, core_seconds: f64) -> Result<Device> {
-        let cpu_is_sooner = core_seconds / (rayon::current_num_threads() as f64) < GPU_START_SECONDS;
+    /// The device for a job on this many sites, of which each would take one CPU core `nanoseconds`.
+    pub fn device(&self, sites: usize, nanoseconds: f64) -> Result<Device> {
+        let cores = (sites / SITES_PER_CORE).clamp(1, rayon::current_num_threads());
+        let cpu_is_sooner = sites as f64 * nanoseconds * 1e-9 / (cores as f64) < GPU_START_SECONDS;
         let chosen = match self.options.backend {
             Backend::Cpu => Ok(Device::cpu()),
             Backend::Cuda => self.gpu(),

@@ -67,9 +67,8 @@ impl Inputs {
             // Before the wait for a GPU.
             context.world.team.agree(lattice_of(only))?;
         }
-        let sites =
-            files.iter().find_map(|file| lattice_of(file).ok()).map_or(0, |lattice| lattice.volume() * files.len());
-        let device = &context.device(sites as f64 * (READ_COST + job.cost) * 1e-9)?;
+        let sites = files.iter().find_map(|file| lattice_of(file).ok()).map_or(0, |lattice| lattice.volume());
+        let device = &context.device(sites, files.len() as f64 * (READ_COST + job.cost))?;
 
         std::thread::scope(|scope| {
             let mut ahead = None;

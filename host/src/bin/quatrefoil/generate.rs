@@ -22,6 +22,9 @@ enum Start {
     Hot,
 }
 
+/// For each site, in nanoseconds of one CPU core.
+const SWEEP_COST: f64 = 800.0;
+
 #[derive(Args)]
 pub struct Options {
     /// The extents, all even, such as 16x16x16x32
@@ -126,7 +129,7 @@ pub fn run<T: Float>(context: &Context, options: &Options) -> Result<()> {
     heatbath.check(options.lattice)?;
 
     let sweeps = total as f64 * (2.0 + f64::from(options.overrelaxation));
-    let device = context.device(sweeps * options.lattice.volume() as f64 * 800e-9)?;
+    let device = context.device(options.lattice.volume(), sweeps * SWEEP_COST)?;
     require_memory::<T>(&device, options.lattice, Operation::Measure)?;
     let open = || options.count.map_or(Ok(0), |count| options.open_ensemble::<T>(count, context.options.force));
     let present = device.gather(&[context.on_first_rank(open)?.unwrap_or(0)])[0][0];

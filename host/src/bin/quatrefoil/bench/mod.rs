@@ -43,7 +43,7 @@ pub struct Options {
 
 pub fn run(context: &Context, options: &Options) -> Result<()> {
     anyhow::ensure!(!context.deals_files(), "the benchmark has no files to deal out");
-    let device = context.device(f64::INFINITY)?;
+    let device = context.device(1, f64::INFINITY)?;
     device.set_tuning(if options.untuned { Tuning::Off } else { Tuning::Now });
     let usual = match (options.all, device.is_gpu()) {
         (true, _) => &["16x16x16x16", "32x32x32x32", "48x48x48x96"][..],

@@ -6,7 +6,7 @@ use quatrefoil::*;
 use std::time::Instant;
 
 /// Gives t²E at t = 3.2 to 2e-7.
-const FLOW_TOLERANCE: f64 = 2e-5;
+const FLOW_TOLERANCE: f64 = 4e-5;
 const FLOW_END: f64 = 3.2;
 
 pub struct Operation {
@@ -26,19 +26,19 @@ pub const OPERATIONS: &[Operation] = &[
     op("polyakov", 12.0, 96.0),
     op("energy_charge", 48.0, 6900.0),
     op("ape_spatial", 96.0, 4600.0),
-    op("stout", 96.0, 7400.0),
-    op("stout_overimproved", 208.0, 24_000.0),
+    op("stout", 96.0, 7200.0),
+    op("stout_overimproved", 208.0, 23_000.0),
     op("hyp", 816.0, 39_000.0),
-    op("flow_wilson_rk3", 416.0, 22_300.0),
-    op("flow_symanzik_rk3", 752.0, 72_000.0),
-    op("heatbath_sweep", 432.0, 9500.0),
-    op("overrelaxation_sweep", 432.0, 7400.0),
+    op("flow_wilson_rk3", 416.0, 21_200.0),
+    op("flow_symanzik_rk3", 752.0, 69_000.0),
+    op("heatbath_sweep", 240.0, 9500.0),
+    op("overrelaxation_sweep", 240.0, 7400.0),
     op("sigma_outer_1", 156.0, 790.0),
     op("sigma_outer_9", 540.0, 7100.0),
     op("landau_descent_iteration", 140.0, 1500.0),
     op("ape", 96.0, 8000.0),
     op("ape_max_trace", 96.0, 12_000.0),
-    op("flow_zeuthen_rk3", 1088.0, 78_000.0),
+    op("flow_zeuthen_rk3", 1088.0, 73_000.0),
     op("improved_energy_charge", 48.0, 38_000.0),
     op("wilson_loop_4x4", 48.0, 4600.0),
     op("gauge_force", 112.0, 6400.0),
@@ -55,20 +55,20 @@ impl Operation {
     }
 
     pub fn time<T: Float>(&self, bench: &Bench) -> Result<Timing> {
-        let smear = |smearing: Smearing| bench.calls::<T, _>(|field| field.smear(smearing, 1));
+        let smear = |smearing: Smearing| bench.changes::<T, _>(|field| field.smear(smearing, 1));
         let flow_step = |action| {
             let mut flow = Flow::until(0.02);
             (flow.action, flow.integrator) = (action, Integrator::Rk3(0.02));
-            bench.calls::<T, _>(|field| field.flow_unobserved(&flow))
+            bench.changes::<T, _>(|field| field.flow_unobserved(&flow))
         };
         let (mut heatbath, mut max_trace) = (Heatbath::new(6.0, 2), Ape::new(0.6));
         (heatbath.overrelaxation, max_trace.projection) = (0, Projection::MaxTrace);
         Ok(match self.name {
-            "plaquette" => bench.calls::<T, _>(|field| field.plaquette()),
-            "polyakov" => bench.calls::<T, _>(|field| field.polyakov_loop()),
-            "energy_charge" => bench.calls::<T, _>(|field| field.clover()),
-            "improved_energy_charge" => bench.calls::<T, _>(|field| field.improved_clover()),
-            "wilson_loop_4x4" => bench.calls::<T, _>(|field| field.wilson_loop(4, 4)),
+            "plaquette" => bench.reads::<T, _>(|field| field.plaquette()),
+            "polyakov" => bench.reads::<T, _>(|field| field.polyakov_loop()),
+            "energy_charge" => bench.reads::<T, _>(|field| field.clover()),
+            "improved_energy_charge" => bench.reads::<T, _>(|field| field.improved_clover()),
+            "wilson_loop_4x4" => bench.reads::<T, _>(|field| field.wilson_loop(4, 4)),
             "ape_spatial" => smear((&Ape::spatial(0.6)).into()),
             "ape" => smear((&Ape::new(0.6)).into()),
             "ape_max_trace" => smear((&max_trace).into()),
@@ -78,8 +78,8 @@ impl Operation {
             "flow_wilson_rk3" => flow_step(FlowAction::Wilson),
             "flow_symanzik_rk3" => flow_step(FlowAction::Symanzik),
             "flow_zeuthen_rk3" => flow_step(FlowAction::Zeuthen),
-            "heatbath_sweep" => bench.calls::<T, _>(|field| field.update(&heatbath, 0..1)),
-            "overrelaxation_sweep" => bench.calls::<T, _>(|field| field.overrelax()),
+            "heatbath_sweep" => bench.changes::<T, _>(|field| field.update(&heatbath, 0..1)),
+            "overrelaxation_sweep" => bench.changes::<T, _>(|field| field.overrelax()),
             "sigma_outer_1" => sigma_outer::<T>(bench, 1),
             "sigma_outer_9" => sigma_outer::<T>(bench, 9),
             "gauge_force" | "clover_force" | "link_update" => dynamics::<T>(bench, self.name),
@@ -112,7 +112,7 @@ fn pairs<T: Float>(spinors: &[SpinorField<T>]) -> Vec<SpinorPair<'_, T>> {
 fn sigma_outer<T: Float>(bench: &Bench, count: usize) -> quatrefoil::Result<Timing> {
     let (spinors, mut sigma) = (spinors::<T>(bench, 2 * count)?, SigmaField::zeros(&bench.device, bench.lattice)?);
     let pairs = pairs(&spinors);
-    bench.calls::<T, _>(|_| sigma.accumulate(&pairs))
+    bench.reads::<T, _>(|_| sigma.accumulate(&pairs))
 }
 
 fn dynamics<T: Float>(bench: &Bench, name: &str) -> quatrefoil::Result<Timing> {
@@ -120,7 +120,7 @@ fn dynamics<T: Float>(bench: &Bench, name: &str) -> quatrefoil::Result<Timing> {
         (AlgebraField::zeros(&bench.device, bench.lattice)?, SigmaField::zeros(&bench.device, bench.lattice)?);
     momenta.refresh(&bench.field::<T>()?, 1, 0)?;
     sigma.accumulate(&pairs(&spinors(bench, 2)?))?;
-    bench.calls(|field| match name {
+    bench.changes(|field| match name {
         "gauge_force" => field.add_gauge_force(&GaugeAction::wilson(6.0), 0.01, &mut momenta),
         "clover_force" => field.add_clover_force(&sigma, 0.01, &mut momenta),
         _ => field.advance(&momenta, 0.02),
@@ -139,7 +139,7 @@ fn descent_iteration<T: Float>(bench: &Bench) -> quatrefoil::Result<Timing> {
         times.push(median(moments.windows(2).map(|pair| (pair[1] - pair[0]).as_secs_f64() * 1e3).collect()));
         Ok(())
     };
-    let timing = bench.calls(&mut work)?;
+    let timing = bench.changes(&mut work)?;
     Ok(Timing { ms: median(times.split_off(times.len() - 5)), ..timing })
 }
 
@@ -163,7 +163,7 @@ fn flow_solve<T: Float>(bench: &Bench) -> quatrefoil::Result<Timing> {
         Ok((FLOW_END * FLOW_END * field.clover()?.energy, report.steps + report.rejected_steps))
     };
     bench.jobs(
-        |field| t2e(field, Integrator::Adaptive(std::env::var("FT").map_or(FLOW_TOLERANCE, |v| v.parse().unwrap()))),
+        |field| t2e(field, Integrator::Adaptive(FLOW_TOLERANCE)),
         |mut field, (value, steps)| {
             let error = (value - t2e(&mut field, Integrator::Rk4(0.016))?.0).abs();
             Ok(vec![("steps", steps.into()), ("t2e_error", ((error * 1e10).round() / 1e10).into())])

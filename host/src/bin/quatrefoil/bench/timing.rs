@@ -2,12 +2,14 @@
 
 use quatrefoil::{Device, Float, GaugeField, Heatbath, Lattice, Result};
 use serde_json::Value;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 const SEPARATION: u32 = 50;
 const MAX_CALLS: usize = 51;
 /// Calls are repeated for this long, and at least five times.
-const BUDGET_MS: f64 = 150.0;
+const BUDGET_MS: f64 = 50.0;
+/// A GPU at its power limit lowers its clock. After this pause, a time no longer depends on the work before it.
+const REST: Duration = Duration::from_millis(300);
 
 pub struct Bench {
     pub device: Device,
@@ -59,19 +61,25 @@ impl Bench {
         widened(&self.first)
     }
 
+    fn rest(&self) {
+        if self.device.is_gpu() {
+            std::thread::sleep(REST);
+        }
+    }
+
     /// Whether any rank says so.
     fn any(&self, condition: bool) -> bool {
         self.device.gather(&[u8::from(condition)]).concat().contains(&1)
     }
 
-    /// The milliseconds of one call on a copy of `original`, and its peak of memory for each site.
+    /// The milliseconds of one call, on a copy of `original` if there is one, and its peak of memory for each site.
     fn once<T: Float, V>(
         &self,
         field: &mut GaugeField<T>,
-        original: &GaugeField<T>,
+        original: Option<&GaugeField<T>>,
         work: &mut impl FnMut(&mut GaugeField<T>) -> Result<V>,
     ) -> Result<(f64, u64, V)> {
-        field.copy_from(original)?;
+        original.map_or(Ok(()), |original| field.copy_from(original))?;
         self.device.synchronize()?;
         self.device.take_peak_memory();
         let (before, start) = (self.device.take_peak_memory(), Instant::now());
@@ -82,28 +90,43 @@ impl Bench {
         Ok((ms, (self.device.take_peak_memory() - before) / sites as u64 + 48 * size_of::<T>() as u64, outcome))
     }
 
-    /// Calls `work` until its kernels are compiled and tuned.
-    pub fn warm_up<T: Float, V>(
+    /// [`once`](Self::once), repeated until no kernel is being tuned.
+    fn tuned<T: Float, V>(
         &self,
-        mut work: impl FnMut(&mut GaugeField<T>) -> Result<V>,
-    ) -> Result<[GaugeField<T>; 2]> {
-        let [mut field, original] = [self.field()?, self.field()?];
+        field: &mut GaugeField<T>,
+        original: Option<&GaugeField<T>>,
+        work: &mut impl FnMut(&mut GaugeField<T>) -> Result<V>,
+    ) -> Result<(f64, u64, V)> {
         loop {
             self.device.was_tuning();
-            self.once(&mut field, &original, &mut work)?;
+            let result = self.once(field, original, work)?;
             if !self.any(self.device.was_tuning()) {
-                return Ok([field, original]);
+                return Ok(result);
             }
         }
     }
 
-    /// For one operation, whose workspace stays allocated between calls.
-    pub fn calls<T: Float, V>(&self, mut work: impl FnMut(&mut GaugeField<T>) -> Result<V>) -> Result<Timing> {
-        let [mut field, original] = self.warm_up(&mut work)?;
-        let (mut times, mut bytes_per_site) = (Vec::new(), 0);
+    /// For one operation that changes the field. Its workspace stays allocated between calls.
+    pub fn changes<T: Float, V>(&self, work: impl FnMut(&mut GaugeField<T>) -> Result<V>) -> Result<Timing> {
+        self.calls(Some(&self.field()?), work)
+    }
+
+    /// For one that leaves the field as it is.
+    pub fn reads<T: Float, V>(&self, mut work: impl FnMut(&GaugeField<T>) -> Result<V>) -> Result<Timing> {
+        self.calls(None, |field| work(field))
+    }
+
+    fn calls<T: Float, V>(
+        &self,
+        original: Option<&GaugeField<T>>,
+        mut work: impl FnMut(&mut GaugeField<T>) -> Result<V>,
+    ) -> Result<Timing> {
+        let (mut field, mut times, mut bytes_per_site) = (self.field()?, Vec::new(), 0);
+        self.tuned(&mut field, original, &mut work)?;
+        self.rest();
         while times.len() < 5 || (times.len() < MAX_CALLS && self.any(times.iter().sum::<f64>() < BUDGET_MS)) {
             let ms;
-            (ms, bytes_per_site, _) = self.once(&mut field, &original, &mut work)?;
+            (ms, bytes_per_site, _) = self.once(&mut field, original, &mut work)?;
             times.push(ms);
         }
         Ok(Timing { ms: median(times), bytes_per_site, details: Vec::new() })
@@ -120,14 +143,12 @@ impl Bench {
         let (mut times, mut bytes_per_site, mut details) = (Vec::new(), 0, Vec::<(_, Value)>::new());
         for n in 0..self.fields {
             let original = widened(&chain)?;
-            let (ms, bytes, outcome) = loop {
-                self.device.release_workspace();
-                self.device.was_tuning();
-                let result = self.once(&mut field, &original, &mut work)?;
-                if !self.any(self.device.was_tuning()) {
-                    break result;
-                }
-            };
+            if n == 0 {
+                self.tuned(&mut field, Some(&original), &mut work)?;
+            }
+            self.device.release_workspace();
+            self.rest();
+            let (ms, bytes, outcome) = self.once(&mut field, Some(&original), &mut work)?;
             bytes_per_site = bytes;
             times.push(ms);
             for (place, (name, value)) in [("each_ms", ((ms * 10.0).round() / 10.0).into())]
