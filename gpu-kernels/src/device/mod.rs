@@ -6,7 +6,7 @@ mod reduce;
 pub use intrinsics::{fma_f32, fma_f64, load_packet, pick, prefetch, sqrt_f32, sqrt_f64, store_packet, wide_product};
 
 use crate::launch::{Grid, Kernel, RunPart, Tiling};
-use crate::math::{Element, Index};
+use crate::math::Element;
 use intrinsics::thread;
 
 #[panic_handler]
@@ -42,7 +42,7 @@ pub fn run_thread<K: Kernel<SUMS>, const SUMS: usize>(kernel: &K, grid: &Grid, t
     let mut terms = [0.0; SUMS];
     let number = at.run * K::RUN + lane;
     if run_exists && number < grid.sites() {
-        let values = kernel.run(&grid.site::<K::Scalar>(slice, Index::from_lanes(|_| number)), at.part);
+        let values = kernel.run(&grid.site::<K::Scalar>(slice, number), at.part);
         for sum in 0..SUMS {
             terms[sum] = values[sum].to_f64();
         }

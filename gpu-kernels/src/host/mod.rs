@@ -2,6 +2,8 @@
 
 #[cfg(target_arch = "x86_64")]
 mod x86;
+#[cfg(target_arch = "x86_64")]
+mod x86_index;
 
 use crate::launch::{FOLD_WIDTH, Grid, Kernel, RunPart};
 use crate::math::{Element, Index, Real, Scalar};
@@ -12,20 +14,21 @@ use core::ops::Range;
 pub enum Instructions {
     Scalar,
     Avx2,
+    Avx512,
 }
 
 impl Instructions {
-    pub const ALL: [Self; 2] = [Self::Scalar, Self::Avx2];
+    pub const ALL: [Self; 3] = [Self::Scalar, Self::Avx2, Self::Avx512];
 
     pub fn name(self) -> &'static str {
-        ["scalar", "AVX2"][self as usize]
+        ["scalar", "AVX2", "AVX-512"][self as usize]
     }
 
     /// The widest that this processor has.
     pub fn best() -> Self {
         #[cfg(target_arch = "x86_64")]
         if x86::has_avx2() {
-            return Self::Avx2;
+            return if x86::has_avx512() { Self::Avx512 } else { Self::Avx2 };
         }
         Self::Scalar
     }
@@ -81,6 +84,8 @@ pub(crate) fn prefetch(_: *const u8) {}
 pub(crate) trait Vectorised: Sized {
     #[cfg(target_arch = "x86_64")]
     type Avx2: Real<Scalar = Self>;
+    #[cfg(target_arch = "x86_64")]
+    type Avx512: Real<Scalar = Self>;
 }
 
 #[cfg(not(target_arch = "x86_64"))]
@@ -95,31 +100,38 @@ pub(crate) unsafe fn run_batch<K: Kernel<SUMS, Scalar: Vectorised>, const SUMS: 
     match batch.instructions {
         #[cfg(target_arch = "x86_64")]
         Instructions::Avx2 => run_lanes::<<K::Scalar as Vectorised>::Avx2, K, SUMS>(kernel, batch),
+        #[cfg(target_arch = "x86_64")]
+        Instructions::Avx512 => run_lanes::<<K::Scalar as Vectorised>::Avx512, K, SUMS>(kernel, batch),
         _ => run_lanes::<K::Scalar, K, SUMS>(kernel, batch),
     }
 }
 
 fn run_lanes<R: Real<Scalar = K::Scalar>, K: Kernel<SUMS>, const SUMS: usize>(kernel: &K, batch: &Batch) {
-    let (grid, slice, last) = (batch.grid, batch.slice, batch.grid.sites() - 1);
+    let (grid, slice) = (batch.grid, batch.slice);
+    let last = grid.sites().min(batch.runs.end * K::RUN) - 1;
+    // A vector may be longer than a run.
+    let span = K::RUN.max(R::Index::LANES as u32);
     subroutine!(R, {
-        for run in batch.runs.clone() {
+        for first in (batch.runs.start * K::RUN..last + 1).step_by(span as usize) {
             for part in 0..kernel.parts() {
                 let mut terms = [[0.0; FOLD_WIDTH as usize]; SUMS];
-                for start in (run * K::RUN..((run + 1) * K::RUN).min(last + 1)).step_by(R::Index::LANES) {
-                    // Lanes beyond the slice repeat its last site, and store the same values there.
+                for start in (first..(first + span).min(last + 1)).step_by(R::Index::LANES) {
+                    // Lanes beyond the batch repeat its last site, and store the same values there.
                     let numbers = R::Index::from_lanes(|lane| (start + lane as u32).min(last));
                     let values = kernel.run(&grid.site::<R>(slice, numbers), part);
                     for sum in 0..SUMS {
                         for lane in 0..R::Index::LANES {
                             let term = if start + lane as u32 <= last { values[sum].lane(lane).to_f64() } else { 0.0 };
-                            terms[sum][(start % K::RUN) as usize + lane] = term;
+                            terms[sum][(start - first) as usize + lane] = term;
                         }
                     }
                 }
-                for sum in 0..SUMS {
-                    let total = tree_sum(&mut terms[sum][..K::RUN as usize]);
-                    // SAFETY: the back end made room for every run, and no other batch has this one.
-                    unsafe { grid.partial(kernel, RunPart { slice, run, part }, sum as u32).write(total) };
+                for run in first / K::RUN..batch.runs.end.min((first + span) / K::RUN) {
+                    for sum in 0..SUMS {
+                        let total = tree_sum(&mut terms[sum][(run * K::RUN - first) as usize..][..K::RUN as usize]);
+                        // SAFETY: the back end made room for every run, and no other batch has this one.
+                        unsafe { grid.partial(kernel, RunPart { slice, run, part }, sum as u32).write(total) };
+                    }
                 }
             }
         }

@@ -1,8 +1,10 @@
-//! Vectors of reals for x86-64. Values of these types exist only in loops that run after [`has_avx2`] said yes, which
-//! is what makes their intrinsics safe.
+//! Vectors of reals for x86-64. Values of these types exist only in loops that run after their instructions were
+//! detected, which is what makes their intrinsics safe.
 
 use super::Vectorised;
-use crate::math::{Lanes, Real};
+use super::x86_index::Indices;
+use crate::math::packet::{self, PACKET, PACKET_NUMBERS};
+use crate::math::{Element, Real};
 use core::arch::x86_64::*;
 use core::mem::transmute;
 use core::ops::{Add, Div, Mul, Neg, Sub};
@@ -19,16 +21,74 @@ pub fn with_avx2<Output>(body: impl FnOnce() -> Output) -> Output {
     body()
 }
 
+pub fn has_avx512() -> bool {
+    is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("avx512dq") && is_x86_feature_detected!("avx512vl")
+}
+
+#[target_feature(enable = "avx512f,avx512dq,avx512vl")]
+#[inline(never)]
+fn with_avx512<Output>(body: impl FnOnce() -> Output) -> Output {
+    body()
+}
+
+impl Vectorised for f32 {
+    type Avx2 = F32x8;
+    type Avx512 = F32x16;
+}
+
+impl Vectorised for f64 {
+    type Avx2 = F64x4;
+    type Avx512 = F64x8;
+}
+
 macro_rules! vector {
     (
-        $name:ident($register:ty) = [$scalar:ty; $lanes:literal], $xor:ident, $fma:ident, $sqrt:ident,
-        $($operator:ident $method:ident $intrinsic:ident),*
+        $name:ident($register:ty) = [$scalar:ty; $lanes:literal], $with:ident, $xor:ident, $fma:ident, $sqrt:ident,
+        $low:ident, $high:ident, $($operator:ident $method:ident $intrinsic:ident),*
     ) => {
         #[derive(Clone, Copy)]
         pub struct $name($register);
 
-        impl Vectorised for $scalar {
-            type Avx2 = $name;
+        impl $name {
+            const PER_PACKET: usize = PACKET / size_of::<$scalar>();
+            const PACKETS: usize = $lanes / Self::PER_PACKET;
+
+            /// Transposes the square of numbers that the first `PER_PACKET` vectors have at each place of a packet.
+            #[inline(always)]
+            fn transpose(mut rows: [Self; PACKET_NUMBERS]) -> [Self; PACKET_NUMBERS] {
+                for _ in 0..Self::PER_PACKET.ilog2() {
+                    let old = rows;
+                    for n in 0..Self::PER_PACKET / 2 {
+                        let (a, b) = (old[n].0, old[n + Self::PER_PACKET / 2].0);
+                        (rows[2 * n].0, rows[2 * n + 1].0) = unsafe { ($low(a, b), $high(a, b)) };
+                    }
+                }
+                rows
+            }
+
+            #[inline(always)]
+            unsafe fn load_own(address: impl Fn(usize) -> *mut u8) -> [Self; PACKET_NUMBERS] {
+                let mut rows = [Self::of(0.0); PACKET_NUMBERS];
+                for n in 0..Self::PER_PACKET {
+                    let mut packets = [unsafe { _mm_setzero_si128() }; Self::PACKETS];
+                    for place in 0..Self::PACKETS {
+                        packets[place] = unsafe { _mm_load_si128(address(place * Self::PER_PACKET + n).cast()) };
+                    }
+                    rows[n].0 = unsafe { transmute::<[__m128i; Self::PACKETS], $register>(packets) };
+                }
+                Self::transpose(rows)
+            }
+
+            #[inline(always)]
+            unsafe fn store_own(address: impl Fn(usize) -> *mut u8, numbers: &[Self; PACKET_NUMBERS]) {
+                let rows = Self::transpose(*numbers);
+                for n in 0..Self::PER_PACKET {
+                    let packets = unsafe { transmute::<$register, [__m128i; Self::PACKETS]>(rows[n].0) };
+                    for place in 0..Self::PACKETS {
+                        unsafe { _mm_store_si128(address(place * Self::PER_PACKET + n).cast(), packets[place]) };
+                    }
+                }
+            }
         }
 
         $(impl $operator for $name {
@@ -49,7 +109,7 @@ macro_rules! vector {
 
         impl Real for $name {
             type Scalar = $scalar;
-            type Index = Lanes<$lanes>;
+            type Index = Indices<{ $lanes / 4 }>;
 
             #[inline(always)]
             fn from_lanes(mut lane: impl FnMut(usize) -> $scalar) -> Self {
@@ -73,17 +133,57 @@ macro_rules! vector {
             }
             #[inline(always)]
             fn subroutine<Output>(body: impl FnOnce() -> Output) -> Output {
-                unsafe { with_avx2(body) }
+                unsafe { $with(body) }
+            }
+            #[inline(always)]
+            unsafe fn load<S: Element, const CONSTANT: bool>(
+                address: impl Fn(usize) -> *mut u8,
+            ) -> [Self; PACKET_NUMBERS] {
+                if 2 * size_of::<S>() == size_of::<$scalar>() {
+                    let pairs = unsafe { Self::load_own(address) };
+                    return array!(n in [0, 1, 2, 3, 4, 5, 6, 7] => Self::from_lanes(|lane| {
+                        bytemuck::cast::<$scalar, [S; 2]>(pairs[n / 2].lane(lane))[n % 2].cast()
+                    }));
+                }
+                if size_of::<S>() != size_of::<$scalar>() {
+                    return unsafe { packet::load_converted::<Self, S, CONSTANT>(address) };
+                }
+                unsafe { Self::load_own(address) }
+            }
+            #[inline(always)]
+            unsafe fn store<S: Element>(address: impl Fn(usize) -> *mut u8, numbers: &[Self; PACKET_NUMBERS]) {
+                if 2 * size_of::<S>() == size_of::<$scalar>() {
+                    let pairs = array!(n in [0, 2, 4, 6, 0, 0, 0, 0] => Self::from_lanes(|lane| {
+                        bytemuck::cast::<[S; 2], $scalar>([numbers[n].lane(lane).cast(), numbers[n + 1].lane(lane).cast()])
+                    }));
+                    return unsafe { Self::store_own(address, &pairs) };
+                }
+                if size_of::<S>() != size_of::<$scalar>() {
+                    return unsafe { packet::store_converted::<Self, S>(address, numbers) };
+                }
+                unsafe { Self::store_own(address, numbers) }
             }
         }
     };
 }
 
 vector!(
-    F64x4(__m256d) = [f64; 4], _mm256_xor_pd, _mm256_fmadd_pd, _mm256_sqrt_pd,
+    F64x4(__m256d) = [f64; 4], with_avx2, _mm256_xor_pd, _mm256_fmadd_pd, _mm256_sqrt_pd,
+    _mm256_unpacklo_pd, _mm256_unpackhi_pd,
     Add add _mm256_add_pd, Sub sub _mm256_sub_pd, Mul mul _mm256_mul_pd, Div div _mm256_div_pd
 );
 vector!(
-    F32x8(__m256) = [f32; 8], _mm256_xor_ps, _mm256_fmadd_ps, _mm256_sqrt_ps,
+    F32x8(__m256) = [f32; 8], with_avx2, _mm256_xor_ps, _mm256_fmadd_ps, _mm256_sqrt_ps,
+    _mm256_unpacklo_ps, _mm256_unpackhi_ps,
     Add add _mm256_add_ps, Sub sub _mm256_sub_ps, Mul mul _mm256_mul_ps, Div div _mm256_div_ps
+);
+vector!(
+    F64x8(__m512d) = [f64; 8], with_avx512, _mm512_xor_pd, _mm512_fmadd_pd, _mm512_sqrt_pd,
+    _mm512_unpacklo_pd, _mm512_unpackhi_pd,
+    Add add _mm512_add_pd, Sub sub _mm512_sub_pd, Mul mul _mm512_mul_pd, Div div _mm512_div_pd
+);
+vector!(
+    F32x16(__m512) = [f32; 16], with_avx512, _mm512_xor_ps, _mm512_fmadd_ps, _mm512_sqrt_ps,
+    _mm512_unpacklo_ps, _mm512_unpackhi_ps,
+    Add add _mm512_add_ps, Sub sub _mm512_sub_ps, Mul mul _mm512_mul_ps, Div div _mm512_div_ps
 );

@@ -32,7 +32,7 @@ impl<T: Scalar> Kernel<2> for Polyakov<'_, T> {
         // With so few threads, each must have several loads in flight.
         const BATCH: u32 = 4;
         let position = Offset(x.position());
-        let at = |t: u32| x.here + Offset(R::Index::from_lanes(|_| t.min(self.length - 1) * x.geometry.strides[3]));
+        let at = |t: u32| x.here + Offset(R::Index::splat(t.min(self.length - 1) * x.geometry.strides[3]));
         let mut product = if self.start.is_present() { self.start.at(position, 0) } else { Su3::identity() };
         for batch in 0..self.length.div_ceil(BATCH) {
             let links = array!(n in [0, 1, 2, 3] => self.links.at(at(batch * BATCH + n), TIME));

@@ -2,7 +2,6 @@
 
 use super::Geometry;
 use crate::math::{Index, Real};
-use crate::target::pick;
 use core::ops::Add;
 
 /// The time axis. The spatial ones are 0, 1 and 2.
@@ -16,7 +15,7 @@ impl<R: Real> Add for Offset<R> {
     type Output = Self;
     #[inline(always)]
     fn add(self, other: Self) -> Self {
-        Self(R::Index::from_lanes(|lane| self.0.lane(lane).wrapping_add(other.0.lane(lane))))
+        Self(self.0.plus(other.0))
     }
 }
 
@@ -73,35 +72,32 @@ impl<'g, R: Real> Site<'g, R> {
     /// Time is counted in memory.
     #[inline(always)]
     pub fn coordinates(&self, axis: u32) -> R::Index {
-        let [x, y, z] = &self.space;
-        R::Index::from_lanes(|lane| pick([x.lane(lane), y.lane(lane), z.lane(lane), self.slice], axis))
+        let [x, y, z] = self.space;
+        Index::pick([x, y, z, Index::splat(self.slice)], axis)
     }
 
     /// The change of a coordinate by at most two steps, wrapped around.
     #[inline(always)]
-    fn wrapped(&self, coordinate: u32, axis: u32, steps: i32) -> u32 {
-        let extent = pick(self.geometry.extents, axis) as i32;
-        let wrap = if steps > 0 { -extent } else { extent };
-        (if coordinate.wrapping_add_signed(steps) < extent as u32 { steps } else { steps + wrap }) as u32
+    fn wrapped(&self, coordinates: R::Index, axis: u32, steps: i32) -> R::Index {
+        let extent = u32::pick(self.geometry.extents, axis);
+        let around = if steps > 0 { (steps as u32).wrapping_sub(extent) } else { extent.wrapping_add_signed(steps) };
+        coordinates.plus(Index::splat(steps as u32)).if_below(extent, steps as u32, around)
     }
 
     /// The way to the site at most two `steps` along an axis.
     #[inline(always)]
     pub fn hop(&self, axis: u32, steps: i32) -> Offset<R> {
-        let (stride, coordinates) = (pick(self.geometry.strides, axis), self.coordinates(axis));
-        Offset(R::Index::from_lanes(|lane| self.wrapped(coordinates.lane(lane), axis, steps).wrapping_mul(stride)))
+        Offset(self.wrapped(self.coordinates(axis), axis, steps).times(u32::pick(self.geometry.strides, axis)))
     }
 
     /// The site at most two `steps` along an axis.
     #[inline(always)]
     pub fn moved(&self, axis: u32, steps: i32) -> Self {
-        let moved = |along: u32, coordinate: u32| {
-            if along == axis { coordinate.wrapping_add(self.wrapped(coordinate, along, steps)) } else { coordinate }
-        };
+        let change = self.wrapped(self.coordinates(axis), axis, steps);
         Self {
             here: self.here + self.hop(axis, steps),
-            space: array!(d in [0, 1, 2] => R::Index::from_lanes(|lane| moved(d as u32, self.space[d].lane(lane)))),
-            slice: moved(TIME, self.slice),
+            space: array!(d in [0, 1, 2] => if d as u32 == axis { self.space[d].plus(change) } else { self.space[d] }),
+            slice: if axis == TIME { self.slice.wrapping_add(change.lane(0)) } else { self.slice },
             geometry: self.geometry,
         }
     }

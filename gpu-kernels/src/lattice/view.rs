@@ -4,13 +4,13 @@
 //! packets of 16 bytes, and the same packet of eight consecutive sites fills one cache line of a GPU.
 
 use super::Offset;
+use crate::math::packet::{PACKET, PACKET_NUMBERS};
 use crate::math::{Algebra, Element, Index, Real, Su3};
 use crate::target;
 use core::marker::PhantomData;
 
 /// The number of consecutive sites whose packets lie together.
 pub const GROUP: u32 = 8;
-const PACKET: usize = 16;
 const LINE: usize = PACKET * GROUP as usize;
 
 /// The size of one slot of one group of sites.
@@ -68,19 +68,37 @@ impl<'a, S: Element, const N: usize> View<'a, S, N> {
     }
 
     #[inline(always)]
+    fn first_packets<R: Real>(&self, x: Offset<R>, slot: u32) -> [*mut u8; 16] {
+        let mut addresses = [self.base; 16];
+        for lane in 0..R::Index::LANES {
+            addresses[lane] = self.first_packet(x.0.lane(lane), slot);
+        }
+        addresses
+    }
+
+    #[inline(always)]
     fn read<R: Real, const CONSTANT: bool>(&self, x: Offset<R>, slot: u32) -> [R; N] {
+        let (start, width) = (x.0.lane(0), GROUP.min(R::Index::LANES as u32));
+        // Most hops take a group of sites to another, which has one address.
+        let group = R::Index::from_lanes(|lane| lane as u32).plus(Index::splat(start / width * width));
+        if R::Index::LANES > 1 && x.0.equals(group) {
+            let groups = array!(n in [0, GROUP] => self.first_packet(start + n, slot));
+            return self.read_at::<R, CONSTANT>(|lane| {
+                groups[lane / GROUP as usize].wrapping_add(lane % GROUP as usize * PACKET)
+            });
+        }
+        let first = self.first_packets(x, slot);
+        self.read_at::<R, CONSTANT>(|lane| first[lane])
+    }
+
+    #[inline(always)]
+    fn read_at<R: Real, const CONSTANT: bool>(&self, first_packet: impl Fn(usize) -> *mut u8) -> [R; N] {
         let mut numbers = [R::of(0.0); N];
         for packet in 0..N.div_ceil(Self::PER_PACKET) {
-            let mut lanes = [[0; 2]; 16];
-            for lane in 0..R::Index::LANES {
-                let address = self.first_packet(x.0.lane(lane), slot).wrapping_add(packet * LINE);
-                // SAFETY: the contract of `new`.
-                lanes[lane] = unsafe { target::load_packet::<CONSTANT>(address.cast()) };
-            }
+            // SAFETY: the contract of `new`.
+            let loaded = unsafe { R::load::<S, CONSTANT>(|lane| first_packet(lane).wrapping_add(packet * LINE)) };
             for n in 0..Self::PER_PACKET.min(N - packet * Self::PER_PACKET) {
-                // SAFETY: `n` is within the packet, and any bits are an element.
-                let element = |lane: usize| unsafe { lanes[lane].as_ptr().cast::<S>().add(n).read() };
-                numbers[packet * Self::PER_PACKET + n] = R::from_lanes(|lane| element(lane).cast());
+                numbers[packet * Self::PER_PACKET + n] = loaded[n];
             }
         }
         numbers
@@ -130,18 +148,14 @@ impl<'a, S: Element, const N: usize> ViewMut<'a, S, N> {
     pub fn store<R: Real>(&self, x: Offset<R>, slot: u32, numbers: &[R; N]) {
         let per_packet = View::<S, N>::PER_PACKET;
         subroutine!(R, {
+            let first = self.0.first_packets(x, slot);
             for packet in 0..N.div_ceil(per_packet) {
-                for lane in 0..R::Index::LANES {
-                    let mut bits = [0u64; 2];
-                    for n in 0..per_packet.min(N - packet * per_packet) {
-                        let element = numbers[packet * per_packet + n].lane(lane).cast();
-                        // SAFETY: `n` is within the packet.
-                        unsafe { bits.as_mut_ptr().cast::<S>().add(n).write(element) };
-                    }
-                    let address = self.0.first_packet(x.0.lane(lane), slot).wrapping_add(packet * LINE);
-                    // SAFETY: the contract of `new`.
-                    unsafe { target::store_packet(address.cast(), bits) };
+                let mut stored = [R::of(0.0); PACKET_NUMBERS];
+                for n in 0..per_packet.min(N - packet * per_packet) {
+                    stored[n] = numbers[packet * per_packet + n];
                 }
+                // SAFETY: the contract of `new`.
+                unsafe { R::store::<S>(|lane| first[lane].wrapping_add(packet * LINE), &stored) };
             }
         })
     }

@@ -3,7 +3,9 @@
 mod algebra;
 mod complex;
 mod exponential;
+mod index;
 mod matrix;
+pub mod packet;
 mod projection;
 mod random;
 mod real;
@@ -13,9 +15,10 @@ mod su3;
 
 pub use algebra::Algebra;
 pub use complex::Complex;
+pub use index::Index;
 pub use matrix::{MAX_DEFECT, Matrix};
 pub use random::{Purpose, Random};
-pub use real::{Bf16, Element, Index, Lanes, Mask, Real, Scalar};
+pub use real::{Bf16, Element, Mask, Real, Scalar};
 pub use spinor::Spinor;
 pub use su2::{SUBGROUPS, Su2};
 pub use su3::Su3;

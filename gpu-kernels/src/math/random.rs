@@ -167,12 +167,11 @@ mod tests {
     #[test]
     fn series_match_the_standard_library() {
         for word in (0..=u32::MAX).step_by(1_000_003).chain([1, 2, u32::MAX]) {
-            let lanes = Index::from_lanes(|_| word);
             let logarithm = -(f64::from(word | 1) / 2f64.powi(32)).ln();
-            assert!((exponential::<f64>(lanes) - logarithm).abs() < 4e-15);
-            assert!((0.0..=1e-6 + logarithm * 1.000_001).contains(&exponential::<f32>(lanes).into()));
-            let (sine, cosine) = ((uniform::<f64>(lanes) - 0.5) * core::f64::consts::TAU).sin_cos();
-            assert!((phase::<f64>(lanes) - Complex::new(cosine, sine)).norm_sqr() < 4e-30);
+            assert!((exponential::<f64>(word) - logarithm).abs() < 4e-15);
+            assert!((0.0..=1e-6 + logarithm * 1.000_001).contains(&exponential::<f32>(word).into()));
+            let (sine, cosine) = ((uniform::<f64>(word) - 0.5) * core::f64::consts::TAU).sin_cos();
+            assert!((phase::<f64>(word) - Complex::new(cosine, sine)).norm_sqr() < 4e-30);
         }
     }
 
@@ -182,7 +181,7 @@ mod tests {
             let points = (0..20_000).map(|n| (f64::from(n) + 0.5) / 10_000.0 - 1.0);
             let weight = |a: f64| (1.0 - a * a).sqrt() * (alpha * a).exp();
             let exact = points.clone().map(|a| a * weight(a)).sum::<f64>() / points.map(weight).sum::<f64>();
-            let draw = |site| Random::<f64>::new(1, Purpose::Heatbath, Index::from_lanes(|_| site), 0, 0);
+            let draw = |site| Random::<f64>::new(1, Purpose::Heatbath, site, 0, 0);
             let mean = (0..200_000).map(|site| draw(site).su2_heatbath(alpha, 0).a.re).sum::<f64>() / 200_000.0;
             assert!((mean - exact).abs() < 4e-3, "alpha {alpha}: {mean}, not {exact}");
         }

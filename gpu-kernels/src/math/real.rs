@@ -2,6 +2,8 @@
 //!
 //! Every operation is correctly rounded and none is fused unless written so. Hence all back ends give the same bits.
 
+use super::Index;
+use super::packet::{self, PACKET_NUMBERS};
 use crate::target;
 use bytemuck::{Pod, Zeroable};
 use core::ops::{Add, BitAnd, BitOr, Div, Mul, Neg, Sub};
@@ -21,6 +23,20 @@ pub trait Real:
     /// Inlines `body` on the GPU, where a call would spill matrices. The CPU has too few registers to gain from that,
     /// so there it is a call, which keeps the code small.
     fn subroutine<Output>(body: impl FnOnce() -> Output) -> Output;
+
+    /// [`packet::load_converted`], or a faster way to the same.
+    #[allow(clippy::missing_safety_doc)]
+    #[inline(always)]
+    unsafe fn load<S: Element, const CONSTANT: bool>(address: impl Fn(usize) -> *mut u8) -> [Self; PACKET_NUMBERS] {
+        unsafe { packet::load_converted::<Self, S, CONSTANT>(address) }
+    }
+
+    /// [`packet::store_converted`], or a faster way to the same.
+    #[allow(clippy::missing_safety_doc)]
+    #[inline(always)]
+    unsafe fn store<S: Element>(address: impl Fn(usize) -> *mut u8, numbers: &[Self; PACKET_NUMBERS]) {
+        unsafe { packet::store_converted::<Self, S>(address, numbers) }
+    }
 
     #[inline(always)]
     fn splat(value: Self::Scalar) -> Self {
@@ -96,34 +112,6 @@ impl BitOr for Mask {
     }
 }
 
-/// An integer for each lane.
-pub trait Index: Copy {
-    const LANES: usize;
-    fn from_lanes(lane: impl FnMut(usize) -> u32) -> Self;
-    fn lane(&self, lane: usize) -> u32;
-}
-
-#[derive(Clone, Copy)]
-pub struct Lanes<const N: usize>([u32; N]);
-
-impl<const N: usize> Index for Lanes<N> {
-    const LANES: usize = N;
-
-    #[inline(always)]
-    fn from_lanes(mut lane: impl FnMut(usize) -> u32) -> Self {
-        let mut values = [0; N];
-        for i in 0..N {
-            values[i] = lane(i);
-        }
-        Self(values)
-    }
-
-    #[inline(always)]
-    fn lane(&self, lane: usize) -> u32 {
-        self.0[lane]
-    }
-}
-
 /// A number as a field stores it. Conversions through f64 that change nothing compile to nothing.
 pub trait Element: Pod + Send + Sync {
     fn from_f64(value: f64) -> Self;
@@ -136,7 +124,7 @@ pub trait Element: Pod + Send + Sync {
 }
 
 /// The precision of a kernel's arithmetic.
-pub trait Scalar: Element + Real<Scalar = Self, Index = Lanes<1>> + PartialOrd {
+pub trait Scalar: Element + Real<Scalar = Self, Index = u32> + PartialOrd {
     const DOUBLE: bool;
     /// The distance from 1 to the next number.
     const SPACING: f64;
@@ -162,7 +150,7 @@ macro_rules! scalar {
 
         impl Real for $type {
             type Scalar = Self;
-            type Index = Lanes<1>;
+            type Index = u32;
 
             #[inline(always)]
             fn from_lanes(mut lane: impl FnMut(usize) -> Self) -> Self {

@@ -36,13 +36,15 @@ impl<T: FftNum + Default> Workspace<T> {
         let rows = transform.len();
         self.panel.resize(rows * columns.len(), Complex::default());
         self.scratch.resize(transform.get_inplace_scratch_len(), Complex::default());
-        let entry = |row: usize, column: usize| matrix.wrapping_add(row * stride + columns.start + column);
-        for (column, line) in self.panel.chunks_exact_mut(rows).enumerate() {
-            line.iter_mut().enumerate().for_each(|(row, value)| *value = unsafe { entry(row, column).read() });
+        // SAFETY: the row's part that is this thread's.
+        let part =
+            |row| unsafe { std::slice::from_raw_parts_mut(matrix.add(row * stride + columns.start), columns.len()) };
+        for row in 0..rows {
+            self.panel.chunks_exact_mut(rows).zip(part(row)).for_each(|(line, value)| line[row] = *value);
         }
         transform.process_with_scratch(&mut self.panel, &mut self.scratch);
-        for (column, line) in self.panel.chunks_exact(rows).enumerate() {
-            line.iter().enumerate().for_each(|(row, value)| unsafe { entry(row, column).write(*value) });
+        for row in 0..rows {
+            self.panel.chunks_exact(rows).zip(part(row)).for_each(|(line, value)| *value = line[row]);
         }
     }
 
