@@ -41,25 +41,17 @@ impl Definition {
 pub struct Update<'a, T> {
     pub register: Register<'a, T, T>,
     pub error: Register<'a, f32, T>,
-    pub advance: T,
     pub out: LinksMut<'a, T>,
 }
 
 impl<'a, T: Float> Update<'a, T> {
     /// Just the register.
     pub fn of(register: Register<'a, T, T>) -> Self {
-        Self { register, error: Register::transient(T::of(0.0)), advance: T::of(1.0), out: LinksMut::ABSENT }
+        Self { register, error: Register::transient(T::of(0.0)), out: LinksMut::ABSENT }
     }
 
     fn with<F: Force<T>>(self, links: &'a Matrices<T>, force: F) -> Stage<'a, T, F> {
-        Stage {
-            links: links.view(),
-            force,
-            register: self.register,
-            error: self.error,
-            advance: self.advance,
-            out: self.out,
-        }
+        Stage { links: links.view(), force, register: self.register, error: self.error, out: self.out }
     }
 }
 
@@ -102,7 +94,7 @@ impl<T: Float> Generator<T> {
     }
 
     fn plain_stage(&mut self, links: &Matrices<T>, update: Update<T>) -> Result<()> {
-        if self.weights == [[1.0; 2]; 2] {
+        if self.weights == [[1.0; 2]; 2] && self.definition.dimensions == 4 {
             self.weighted_stage::<false>(links, update)
         } else {
             self.weighted_stage::<true>(links, update)
@@ -116,18 +108,16 @@ impl<T: Float> Generator<T> {
         for<'a> WideRectangles<'a, T, WEIGHTED>: Listed<0>,
     {
         let (layout, Definition { c1, dimensions, .. }) = (&links.layout, self.definition);
-        let weights = PlaneWeights::<T, WEIGHTED>::new(self.weights[0], self.weights[1]);
+        let weights = PlaneWeights::<T, WEIGHTED>::new(self.weights[0], self.weights[1], dimensions);
         // Spatial loops stay within their slice.
         let reach = |slices| if dimensions == 4 { slices } else { 0 };
         let Some(wide) = &mut self.wide else {
-            return layout
-                .stencil(&[links.halo(reach(1))])
-                .run(&update.with(links, StapleForce { weights, dimensions }));
+            return layout.stencil(&[links.halo(reach(1))]).run(&update.with(links, StapleForce { weights }));
         };
-        let kernel = WideRectangles { links: links.view(), out: wide.view_mut(), weights, dimensions };
+        let kernel = WideRectangles { links: links.view(), out: wide.view_mut(), weights };
         layout.stencil(&[links.halo(reach(2))]).run(&kernel)?;
         let (ratio, c1) = (T::from_f64((1.0 - 8.0 * c1) / c1), T::from_f64(c1));
-        let force = RectangleForce { wide: wide.view(), weights, dimensions, ratio, c1 };
+        let force = RectangleForce { wide: wide.view(), weights, ratio, c1 };
         layout.stencil(&[links.halo(reach(2)), wide.halo(reach(1))]).run(&update.with(links, force))
     }
 }

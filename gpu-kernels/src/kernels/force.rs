@@ -27,22 +27,30 @@ struct Weights<T> {
     ratios: [T; 2],
 }
 
-/// The weights of a spatial link's loops, which are ignored unless `WEIGHTED`. Those of a time link are 1.
+/// The planes that count, and the weights of a spatial link's loops. Those of a time link are 1.
+///
+/// Unless `WEIGHTED`, all planes count with weight 1, which is a little faster.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct PlaneWeights<T, const WEIGHTED: bool> {
     bulk: Weights<T>,
     edge: Weights<T>,
+    dimensions: u32,
 }
 
 impl<T: Scalar, const WEIGHTED: bool> PlaneWeights<T, WEIGHTED> {
     /// From the positive weights of the spatial and temporal planes: in the bulk, and on the first and last slices.
-    pub fn new(bulk: [f64; 2], edge: [f64; 2]) -> Self {
+    pub fn new(bulk: [f64; 2], edge: [f64; 2], dimensions: u32) -> Self {
         let [bulk, edge] = [bulk, edge].map(|[spatial, temporal]| Weights {
             spatial: T::from_f64(spatial),
             ratios: [spatial / temporal, temporal / spatial].map(T::from_f64),
         });
-        Self { bulk, edge }
+        Self { bulk, edge, dimensions }
+    }
+
+    #[inline(always)]
+    fn dimensions(&self) -> u32 {
+        if WEIGHTED { self.dimensions } else { 4 }
     }
 
     /// TA(Σ_ν w_ν S_ν U^+), where `add` adds the paths S_ν of one plane to a sum and `closing` gives U.
@@ -51,7 +59,8 @@ impl<T: Scalar, const WEIGHTED: bool> PlaneWeights<T, WEIGHTED> {
     #[inline(always)]
     fn close<R: Real<Scalar = T>>(
         &self,
-        (x, mu, dimensions): (&Site<R>, u32, u32),
+        x: &Site<R>,
+        mu: u32,
         add: impl Fn(Matrix<R>, u32) -> Matrix<R>,
         closing: impl Fn() -> Su3<R>,
     ) -> Algebra<R> {
@@ -63,7 +72,7 @@ impl<T: Scalar, const WEIGHTED: bool> PlaneWeights<T, WEIGHTED> {
             if weighted && nu == TIME {
                 sum = sum.scale(R::splat(ratios[0]));
             }
-            if nu < dimensions {
+            if !WEIGHTED || nu < self.dimensions {
                 sum = add(sum, nu);
             }
             if weighted && nu == TIME {
@@ -80,7 +89,6 @@ impl<T: Scalar, const WEIGHTED: bool> PlaneWeights<T, WEIGHTED> {
 #[derive(Clone, Copy)]
 pub struct StapleForce<T, const WEIGHTED: bool> {
     pub weights: PlaneWeights<T, WEIGHTED>,
-    pub dimensions: u32,
 }
 
 impl<T: Scalar, const WEIGHTED: bool> Force<T> for StapleForce<T, WEIGHTED> {
@@ -90,7 +98,8 @@ impl<T: Scalar, const WEIGHTED: bool> Force<T> for StapleForce<T, WEIGHTED> {
     fn at<R: Real<Scalar = T>>(&self, links: &Links<T>, x: &Site<R>, mu: u32) -> (Algebra<R>, Su3<R>) {
         let line = links.along(mu);
         let force = self.weights.close(
-            (x, mu, self.dimensions),
+            x,
+            mu,
             #[inline(always)]
             |sum, nu| line.add_staples(sum, &links.along(nu), x),
             #[inline(always)]
@@ -101,7 +110,7 @@ impl<T: Scalar, const WEIGHTED: bool> Force<T> for StapleForce<T, WEIGHTED> {
 
     #[inline(always)]
     fn dimensions(&self) -> u32 {
-        self.dimensions
+        self.weights.dimensions()
     }
 }
 
@@ -112,7 +121,6 @@ pub struct WideRectangles<'a, T, const WEIGHTED: bool> {
     pub links: Links<'a, T>,
     pub out: AlgebrasMut<'a, T>,
     pub weights: PlaneWeights<T, WEIGHTED>,
-    pub dimensions: u32,
 }
 
 impl<T: Scalar, const WEIGHTED: bool> Kernel<0> for WideRectangles<'_, T, WEIGHTED> {
@@ -123,14 +131,15 @@ impl<T: Scalar, const WEIGHTED: bool> Kernel<0> for WideRectangles<'_, T, WEIGHT
 
     #[inline(always)]
     fn parts(&self) -> u32 {
-        self.dimensions
+        self.weights.dimensions()
     }
 
     #[inline(always)]
     fn run<R: Real<Scalar = T>>(&self, x: &Site<R>, mu: u32) -> [R; 0] {
         let (line, middle, far) = (self.links.along(mu), x.here + x.hop(mu, 1), x.here + x.hop(mu, 2));
         let wide = self.weights.close(
-            (x, mu, self.dimensions),
+            x,
+            mu,
             #[inline(always)]
             |sum, nu| {
                 let (side, up, down) = (self.links.along(nu), x.hop(nu, 1), x.hop(nu, -1));
@@ -153,7 +162,6 @@ impl<T: Scalar, const WEIGHTED: bool> Kernel<0> for WideRectangles<'_, T, WEIGHT
 pub struct RectangleForce<'a, T, const WEIGHTED: bool> {
     pub wide: Algebras<'a, T>,
     pub weights: PlaneWeights<T, WEIGHTED>,
-    pub dimensions: u32,
     /// c0/c1.
     pub ratio: T,
     pub c1: T,
@@ -167,7 +175,8 @@ impl<T: Scalar, const WEIGHTED: bool> Force<T> for RectangleForce<'_, T, WEIGHTE
     fn at<R: Real<Scalar = T>>(&self, links: &Links<T>, x: &Site<R>, mu: u32) -> (Algebra<R>, Su3<R>) {
         let (line, near, far) = (links.along(mu), x.here, x.here + x.hop(mu, 1));
         let tall = self.weights.close(
-            (x, mu, self.dimensions),
+            x,
+            mu,
             #[inline(always)]
             |sum, nu| {
                 let (side, up, down) = (links.along(nu), x.hop(nu, 1), x.hop(nu, -1));
@@ -191,7 +200,7 @@ impl<T: Scalar, const WEIGHTED: bool> Force<T> for RectangleForce<'_, T, WEIGHTE
 
     #[inline(always)]
     fn dimensions(&self) -> u32 {
-        self.dimensions
+        self.weights.dimensions()
     }
 }
 

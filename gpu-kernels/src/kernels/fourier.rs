@@ -18,8 +18,11 @@ pub struct Control {
     pub step: f32,
     /// The history's slot for the step under way.
     pub slot: u32,
-    /// 1 if the step goes on along the slot's direction, so that its change adds to the slot's.
-    pub same_direction: u32,
+    /// The slot of the step before. A multiple of its change is added to the new one, and the rotation has a multiple
+    /// of its direction that the history does not get.
+    pub last_slot: u32,
+    pub last_change: f32,
+    pub last_step: f32,
     /// The coefficients of the residual and of each slot's step and change in the next step.
     pub residual: f32,
     pub steps: [f32; MEMORY],

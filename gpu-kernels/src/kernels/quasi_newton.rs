@@ -68,11 +68,9 @@ impl Kernel<ABSORB_SUMS> for Absorb<'_> {
             return sums;
         }
         let residual = history.spectrum.at(x).scale(history.weight(x));
-        let mut newest = history.residual.at(x.here, 0).add_scaled(R::of(-1.0), &residual);
-        if control.same_direction != 0 {
-            newest = newest + history.changes.at(x.here, control.slot);
-        }
-        let newest = rounded(&newest);
+        let change = history.residual.at(x.here, 0).add_scaled(R::of(-1.0), &residual);
+        let last = history.changes.at(x.here, control.last_slot);
+        let newest = rounded(&change.add_scaled(R::splat(control.last_change), &last));
         each_slot!(slot {
             let step = history.steps.at(x.here, slot as u32);
             let change = if slot as u32 == control.slot { newest } else { history.changes.at(x.here, slot as u32) };
@@ -110,7 +108,8 @@ impl Kernel<0> for Combine<'_> {
                 step = step.add_scaled(R::splat(control.changes[slot]), &history.changes.at(x.here, slot as u32));
             });
             let step = rounded(&step);
-            history.spectrum.set(x, &step.scale(history.weight(x)));
+            let rotation = step.add_scaled(R::splat(control.last_step), &history.steps.at(x.here, control.last_slot));
+            history.spectrum.set(x, &rotation.scale(history.weight(x)));
             history.steps.set(x.here, control.slot, &step);
         }
         []

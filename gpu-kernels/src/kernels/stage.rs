@@ -1,4 +1,4 @@
-//! One stage of a two-register scheme: X = keep X + weight Z, then U' = exp(advance X) U. The last stage, which
+//! One stage of a two-register scheme: X = keep X + weight Z, then U' = exp(X) U. The last stage, which
 //! stores no X, also removes the rounding so that it cannot pile up.
 //!
 //! Without the register it is a step of stout smearing, and without the output it adds a force to momenta.
@@ -54,7 +54,6 @@ pub struct Stage<'a, T, F> {
     pub register: Register<'a, T, T>,
     /// The estimate of a step's error.
     pub error: Register<'a, f32, T>,
-    pub advance: T,
     pub out: LinksMut<'a, T>,
 }
 
@@ -81,7 +80,7 @@ impl<T: Scalar, F: Force<T>> Kernel<0> for Stage<'_, T, F> {
             self.error.add(x.here, mu, &force);
         }
         if self.out.is_present() {
-            let moved = generator.scale(R::splat(self.advance)).exp() * link;
+            let moved = generator.exp() * link;
             self.out.set(x.here, mu, &if self.register.store == 0 { moved.polished() } else { moved });
             if self.force.dimensions() == 3 && mu == 0 {
                 self.out.store(x.here, TIME, &self.links.load(x.here, TIME));

@@ -7,6 +7,9 @@ use super::line_search::{LineSearch, Trial, Verdict};
 use bytemuck::Zeroable;
 use quatrefoil_kernels::kernels::{ABSORB_SUMS, Control, MEMORY};
 
+/// In units of a step. Further from its end, the gradient is not taken to be linear.
+const TRUSTED_REST: std::ops::Range<f64> = -0.9..1.0;
+
 #[derive(Clone, Default)]
 pub struct Curvature {
     /// The slots of the pairs in use, the oldest first.
@@ -20,6 +23,8 @@ pub struct Curvature {
     y_r: [f64; MEMORY],
     /// Σ Re tr U.
     value: f64,
+    /// Those of the last steps.
+    gains: [f64; 3],
     /// The search under way, and its slot.
     search: Option<(LineSearch, usize)>,
     /// The multiple of its direction by which it moves next.
@@ -34,12 +39,13 @@ impl Curvature {
 
     pub fn drop_history(&mut self) {
         self.pairs.clear();
+        self.gains.fill(0.0);
     }
 
     /// Prepares for an observation that follows no step.
     pub fn resume(&mut self, control: &mut Control) {
         self.search = None;
-        (control.slot, control.same_direction) = (self.take_slot() as u32, 0);
+        (control.slot, control.last_change) = (self.take_slot() as u32, 0.0);
     }
 
     /// Takes in Σ Re tr U with its rounding, and the sums of the `Absorb` kernel.
@@ -50,7 +56,8 @@ impl Curvature {
             match search.judge(&Trial { value, noise, slope, first_slope: slope + change_of_slope }) {
                 Verdict::Move(further) => (self.search, self.next_move) = (Some((search, new)), further),
                 Verdict::Fail => self.drop_history(),
-                Verdict::Accept => {
+                Verdict::Accept { gain } => {
+                    self.gains = [self.gains[1], self.gains[2], gain];
                     self.pairs.push(new);
                     self.lengths[new] = search.length;
                     for (slot, &[_, _, d_y, y_y]) in products.iter().enumerate() {
@@ -73,14 +80,29 @@ impl Curvature {
                 active: 1,
                 step: self.next_move as f32,
                 slot: slot as u32,
-                same_direction: 1,
+                last_slot: slot as u32,
+                last_change: 1.0,
                 steps,
                 ..Control::zeroed()
             };
         }
-        let (direction, slot) = (self.two_loops(), self.take_slot());
-        self.search = Some((LineSearch::new(self.value), slot));
+        let (direction, slot) = (self.conjugated(self.two_loops()), self.take_slot());
+        self.search = Some((LineSearch::new(self.value, self.gains.iter().sum()), slot));
         Control { active: 1, step: 1.0, slot: slot as u32, ..direction }
+    }
+
+    /// A step includes the rest of the way to the maximum along the one before. Leaving that out of the new pair makes
+    /// the pairs conjugate, as exact line searches would.
+    fn conjugated(&self, mut step: Control) -> Control {
+        if let Some(&last) = self.pairs.last() {
+            let rest = self.s_r[last] / self.s_y[last][last];
+            if TRUSTED_REST.contains(&rest) {
+                step.last_slot = last as u32;
+                (step.last_change, step.last_step) = (-rest as f32, (rest * self.lengths[last]) as f32);
+                step.steps[last] -= step.last_step;
+            }
+        }
+        step
     }
 
     /// The coefficients of the quasi-Newton step.

@@ -1,4 +1,7 @@
 //! The search along one direction for a step that meets Wolfe's conditions. Nearly always the first one does.
+//!
+//! A step may lose what the last few have gained. A long one along a flat valley disturbs the stiff modes, and the next
+//! mends those sooner than going back would.
 
 /// The share of the first slope's promise that a step must gain.
 const SUFFICIENT_GAIN: f64 = 1e-4;
@@ -17,7 +20,9 @@ pub struct Trial {
 }
 
 pub enum Verdict {
-    Accept,
+    Accept {
+        gain: f64,
+    },
     /// Go this much further along the direction, or back.
     Move(f64),
     /// No step will do, as happens at the level of rounding.
@@ -29,6 +34,7 @@ pub struct LineSearch {
     /// The multiple of the direction by which it has moved.
     pub length: f64,
     first_value: f64,
+    allowed_loss: f64,
     too_short: f64,
     too_long: f64,
     trials: u32,
@@ -36,8 +42,15 @@ pub struct LineSearch {
 
 impl LineSearch {
     /// For a search whose first step, of length 1, is about to be taken.
-    pub fn new(first_value: f64) -> Self {
-        Self { length: 1.0, first_value, too_short: 0.0, too_long: f64::INFINITY, trials: 0 }
+    pub fn new(first_value: f64, recent_gain: f64) -> Self {
+        Self {
+            length: 1.0,
+            first_value,
+            allowed_loss: recent_gain.max(0.0),
+            too_short: 0.0,
+            too_long: f64::INFINITY,
+            trials: 0,
+        }
     }
 
     pub fn judge(&mut self, trial: &Trial) -> Verdict {
@@ -49,7 +62,7 @@ impl LineSearch {
         if promised.is_nan() || promised <= 0.0 {
             return Verdict::Fail;
         }
-        let next = if gain < SUFFICIENT_GAIN * promised {
+        let next = if gain + self.allowed_loss < SUFFICIENT_GAIN * promised {
             self.too_long = self.length;
             // The top of the parabola through both values and the first slope.
             let fraction = (promised / (2.0 * (promised - gain))).clamp(0.1, 0.5);
@@ -58,7 +71,7 @@ impl LineSearch {
             self.too_short = self.length;
             (2.0 * self.length).min((self.too_short + self.too_long) / 2.0)
         } else {
-            return Verdict::Accept;
+            return Verdict::Accept { gain };
         };
         if self.trials == MAX_TRIALS {
             Verdict::Fail

@@ -81,10 +81,13 @@ impl<T: Float> Stepper<T> {
 
     fn take_step(&mut self, links: &mut Matrices<T>, length: f64) -> Result<()> {
         let stages = self.scheme.a.len();
-        for (stage, (&a, &b)) in self.scheme.a.iter().zip(self.scheme.b).enumerate() {
-            let (keep, weight, store) = (T::from_f64(a), T::from_f64(length), u32::from(stage + 1 < stages));
+        for stage in 0..stages {
+            // The register holds B X, which is what the links move by.
+            let Scheme { a, b, .. } = self.scheme;
+            let keep = T::from_f64(a[stage] * b[stage] / b[stage.saturating_sub(1)]);
+            let (weight, store) = (T::from_f64(length * b[stage]), u32::from(stage + 1 < stages));
             let register = Register { field: self.register.view_mut(), keep, weight, store };
-            let mut update = Update { advance: T::from_f64(b), out: self.next.view_mut(), ..Update::of(register) };
+            let mut update = Update { out: self.next.view_mut(), ..Update::of(register) };
             if let Some(control) = &mut self.control {
                 let (keep, weight) = (T::from_f64(stage.min(1) as f64), T::from_f64(length * RK4_ERROR[stage]));
                 update.error = Register { field: control.estimate.view_mut(), keep, weight, store: 1 };

@@ -159,19 +159,23 @@ fn failure_is_an_error<T: Float>(device: &Device) -> Outcome {
 }
 
 fn copies<T: Float>(device: &Device) -> Outcome {
-    let field = GaugeField::<T>::random(device, lattice([8, 6, 6, 3]), 1)?;
-    for mut fix in GAUGES.map(GaugeFix::new) {
-        let mut best = |copies| {
-            (fix.copies, fix.seed) = (copies, 3);
+    let field = GaugeField::<T>::random(device, lattice([8, 6, 6, 2]), 1)?;
+    for gauge in GAUGES {
+        let best = |copies, seed| {
+            let mut fix = GaugeFix::new(gauge);
+            (fix.copies, fix.seed) = (copies, seed);
             field.try_clone()?.fix(&fix).map(|report| report.condition)
         };
-        let (one, many) = (best(1)?, best(8)?);
-        assert!(many.functional > one.functional + 1e-5, "{} and {}", many.functional, one.functional);
-        assert_eq!(many, best(8)?);
-        assert!(
-            fix.gauge == Gauge::Landau
-                || many.slices_functional.iter().zip(&one.slices_functional).all(|(a, b)| *a > b - 1e-6)
-        );
+        assert_eq!(best(2, 1)?, best(2, 1)?);
+        let mut gain = 0.0;
+        // With any one seed, the first copy may happen to be the best.
+        for seed in 1..=4 {
+            let (one, many) = (best(1, seed)?, best(5, seed)?);
+            let each_slice = many.slices_functional.iter().zip(&one.slices_functional).all(|(a, b)| *a > b - 1e-6);
+            assert!(many.functional > one.functional - 1e-6 && (each_slice || gauge == Gauge::Landau));
+            gain += many.functional - one.functional;
+        }
+        assert!(gain > 1e-4, "{gain}");
     }
     Ok(())
 }
