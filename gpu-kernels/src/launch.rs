@@ -13,13 +13,17 @@ pub trait Kernel<const SUMS: usize>: Copy {
     /// The precision of the arithmetic.
     type Scalar: Scalar;
     /// How many consecutive sites stay together on a GPU: 8, which lets tiles be compact, or 32, which sums faster.
-    const RUN: u32;
+    const RUN: u32 = 32;
     /// The cap on a GPU thread's registers until the kernel is tuned, in f32 and in f64.
     const REGISTERS: [u32; 2] = [96, 128];
     /// Whether the tuner looks for a better shape. Kernels that only stream through memory have none.
     const TUNED: bool = false;
 
-    fn parts(&self) -> u32;
+    #[inline(always)]
+    fn parts(&self) -> u32 {
+        1
+    }
+
     fn run<R: Real<Scalar = Self::Scalar>>(&self, x: &Site<R>, part: u32) -> [R; SUMS];
 }
 

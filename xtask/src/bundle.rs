@@ -5,7 +5,7 @@ use anyhow::{Result, ensure};
 use serde_json::Value;
 use xshell::{Shell, cmd};
 
-pub fn pack(shell: &Shell) -> Result<()> {
+pub fn pack(shell: &Shell, mpi: bool) -> Result<()> {
     ensure!(cuda::use_toolkit(shell), cuda::TOOLKIT_ADVICE);
     let target = target_folder(shell)?;
     let folder = target.join("quatrefoil-bundle");
@@ -13,9 +13,12 @@ pub fn pack(shell: &Shell) -> Result<()> {
     shell.create_dir(&folder)?;
 
     let targets = ["--bins", "--examples", "--test", "suite"];
-    let messages =
-        cmd!(shell, "cargo build --release --features cuda {targets...} --message-format json-render-diagnostics")
-            .read()?;
+    let features = if mpi { "cuda,mpi" } else { "cuda" };
+    let messages = cmd!(
+        shell,
+        "cargo build --release --features {features} {targets...} --message-format json-render-diagnostics"
+    )
+    .read()?;
     for line in messages.lines() {
         let message: Value = serde_json::from_str(line)?;
         if let (Some(binary), Some(name)) = (message["executable"].as_str(), message["target"]["name"].as_str()) {

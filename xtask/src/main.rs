@@ -3,6 +3,7 @@
 mod bundle;
 mod cuda;
 mod ptx;
+mod report;
 #[path = "../../gpu-kernels/source_hash.rs"]
 mod source_hash;
 
@@ -34,7 +35,17 @@ enum Task {
         check: bool,
     },
     /// Pack the command, the examples and the tests for a GPU node that has no compiler
-    Bundle,
+    Bundle {
+        /// With the `mpi` feature too
+        #[arg(long)]
+        mpi: bool,
+    },
+    /// Make the table and the chart of docs/performance.md from docs/benchmark.jsonl
+    Report {
+        /// Write nothing, and fail if they differ
+        #[arg(long)]
+        check: bool,
+    },
 }
 
 fn main() -> Result<()> {
@@ -52,7 +63,8 @@ fn main() -> Result<()> {
             Ok(cmd!(shell, "{command} bench {arguments...}").run()?)
         }
         Task::BuildPtx { check } => ptx::build(&shell, check),
-        Task::Bundle => bundle::pack(&shell),
+        Task::Bundle { mpi } => bundle::pack(&shell, mpi),
+        Task::Report { check } => report::write(&shell, check),
     }
 }
 

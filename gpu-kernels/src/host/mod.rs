@@ -28,7 +28,8 @@ impl Instructions {
     pub fn best() -> Self {
         #[cfg(target_arch = "x86_64")]
         if x86::has_avx2() {
-            return if x86::has_avx512() { Self::Avx512 } else { Self::Avx2 };
+            // Unoptimised, the widest vectors would nearly fill a thread's stack.
+            return if x86::has_avx512() && !cfg!(debug_assertions) { Self::Avx512 } else { Self::Avx2 };
         }
         Self::Scalar
     }

@@ -17,7 +17,6 @@ pub struct Gaussian<'a, T> {
 
 impl<T: Scalar> Kernel<0> for Gaussian<'_, T> {
     type Scalar = T;
-    const RUN: u32 = 32;
 
     #[inline(always)]
     fn parts(&self) -> u32 {
@@ -40,7 +39,6 @@ pub struct AlgebraDot<'a, T>(pub Algebras<'a, T>, pub Algebras<'a, T>);
 
 impl<T: Scalar> Kernel<1> for AlgebraDot<'_, T> {
     type Scalar = T;
-    const RUN: u32 = 32;
 
     #[inline(always)]
     fn parts(&self) -> u32 {
@@ -65,7 +63,6 @@ pub struct AlgebraAdd<'a, T> {
 
 impl<T: Scalar> Kernel<0> for AlgebraAdd<'_, T> {
     type Scalar = T;
-    const RUN: u32 = 32;
 
     #[inline(always)]
     fn parts(&self) -> u32 {
@@ -94,7 +91,6 @@ pub struct LinkUpdate<'a, T> {
 
 impl<T: Scalar> Kernel<0> for LinkUpdate<'_, T> {
     type Scalar = T;
-    const RUN: u32 = 32;
 
     #[inline(always)]
     fn parts(&self) -> u32 {

@@ -16,7 +16,6 @@ pub struct Convert<'a, From, To> {
 
 impl<From: Scalar, To: Scalar> Kernel<0> for Convert<'_, From, To> {
     type Scalar = To;
-    const RUN: u32 = 32;
 
     #[inline(always)]
     fn parts(&self) -> u32 {

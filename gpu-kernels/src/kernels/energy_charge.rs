@@ -80,50 +80,45 @@ impl<T: Scalar> Strength<T> for StoredStrength<'_, T> {
     }
 }
 
-/// Sums the temporal energy, the spatial energy and the charge. Part k takes the two planes of [`dual_planes`].
+/// Sums the temporal energy, the spatial energy and the charge.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct EnergyCharge<'a, T, S> {
     pub strength: S,
     /// If present, gets the field strength.
     pub keep: AlgebrasMut<'a, T>,
-    /// If present, gets each part's charge density as `[site][part]`.
+    /// If present, gets the charge density.
     pub density: PlainMut<'a, T>,
 }
 
 impl<T: Scalar, S: Strength<T>> Kernel<3> for EnergyCharge<'_, T, S> {
     type Scalar = T;
-    const RUN: u32 = 32;
     const REGISTERS: [u32; 2] = [128, 168];
     const TUNED: bool = true;
 
     #[inline(always)]
-    fn parts(&self) -> u32 {
-        3
-    }
-
-    #[inline(always)]
-    fn run<R: Real<Scalar = T>>(&self, x: &Site<R>, k: u32) -> [R; 3] {
-        let (mut temporal, mut spatial);
-        spatial = Algebra::zero();
-        // A true loop: unrolled, the loads of both planes compete for the registers.
-        let mut plane = 3 + k;
-        loop {
-            temporal = spatial;
-            spatial = self.strength.at(x, plane, if plane >= 3 { dual_planes(k)[0] } else { dual_planes(k)[1] });
+    fn run<R: Real<Scalar = T>>(&self, x: &Site<R>, _: u32) -> [R; 3] {
+        let (mut temporal, [mut electric, mut magnetic, mut charge]) = (Algebra::zero(), [R::of(0.0); 3]);
+        // Each temporal plane is followed by its dual.
+        for n in 0..6 {
+            let (k, is_temporal) = (n / 2, n % 2 == 0);
+            let (plane, axes) = if is_temporal { (3 + k, dual_planes(k)[0]) } else { (2 - k, dual_planes(k)[1]) };
+            let strength = self.strength.at(x, plane, axes);
             if self.keep.is_present() {
-                self.keep.set(x.here, plane, &spatial);
+                self.keep.set(x.here, plane, &strength);
             }
-            if plane < 3 {
-                break;
+            if is_temporal {
+                (temporal, electric) = (strength, electric + strength.dot(&strength));
+            } else {
+                let product = temporal.dot(&strength);
+                (magnetic, charge) =
+                    (magnetic + strength.dot(&strength), charge + if k == 1 { -product } else { product });
             }
-            plane = 2 - k;
         }
-        let factor = R::of(0.5 / (PI * PI));
-        let charge = temporal.dot(&spatial) * if k == 1 { -factor } else { factor };
+        let charge = charge * R::of(0.5 / (PI * PI));
         if self.density.is_present() {
-            self.density.scatter(x.number(x.slice), 3, k as usize, charge);
+            self.density.scatter(x.number(x.slice), 1, 0, charge);
         }
-        [R::of(2.0) * temporal.dot(&temporal), R::of(2.0) * spatial.dot(&spatial), charge]
+        [R::of(2.0) * electric, R::of(2.0) * magnetic, charge]
     }
 }

@@ -17,7 +17,6 @@ pub struct Fill<'a, T> {
 
 impl<T: Scalar> Kernel<0> for Fill<'_, T> {
     type Scalar = T;
-    const RUN: u32 = 32;
 
     #[inline(always)]
     fn parts(&self) -> u32 {

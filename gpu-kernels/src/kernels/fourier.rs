@@ -97,12 +97,6 @@ pub struct Precondition<'a> {
 
 impl Kernel<0> for Precondition<'_> {
     type Scalar = f32;
-    const RUN: u32 = 32;
-
-    #[inline(always)]
-    fn parts(&self) -> u32 {
-        1
-    }
 
     #[inline(always)]
     fn run<R: Real<Scalar = f32>>(&self, x: &Site<R>, _: u32) -> [R; 0] {

@@ -46,13 +46,7 @@ pub struct GaugeGradient<'a, T> {
 
 impl<T: Scalar> Kernel<2> for GaugeGradient<'_, T> {
     type Scalar = T;
-    const RUN: u32 = 32;
     const REGISTERS: [u32; 2] = [128, 168];
-
-    #[inline(always)]
-    fn parts(&self) -> u32 {
-        1
-    }
 
     #[inline(always)]
     fn run<R: Real<Scalar = T>>(&self, x: &Site<R>, _: u32) -> [R; 2] {
@@ -83,7 +77,6 @@ pub struct Relax<'a, T> {
 
 impl<T: Scalar> Kernel<0> for Relax<'_, T> {
     type Scalar = T;
-    const RUN: u32 = 32;
     const REGISTERS: [u32; 2] = [128, 168];
 
     #[inline(always)]
@@ -120,12 +113,6 @@ pub struct Rotate<'a, T> {
 
 impl<T: Scalar> Kernel<0> for Rotate<'_, T> {
     type Scalar = T;
-    const RUN: u32 = 32;
-
-    #[inline(always)]
-    fn parts(&self) -> u32 {
-        1
-    }
 
     #[inline(always)]
     fn run<R: Real<Scalar = T>>(&self, x: &Site<R>, _: u32) -> [R; 0] {

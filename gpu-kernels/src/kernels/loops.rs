@@ -18,14 +18,8 @@ pub struct Polyakov<'a, T> {
 
 impl<T: Scalar> Kernel<2> for Polyakov<'_, T> {
     type Scalar = T;
-    const RUN: u32 = 32;
     const REGISTERS: [u32; 2] = [128, 168];
     const TUNED: bool = true;
-
-    #[inline(always)]
-    fn parts(&self) -> u32 {
-        1
-    }
 
     #[inline(always)]
     fn run<R: Real<Scalar = T>>(&self, x: &Site<R>, _: u32) -> [R; 2] {

@@ -15,14 +15,8 @@ pub struct Plaquette<'a, T> {
 
 impl<T: Scalar> Kernel<12> for Plaquette<'_, T> {
     type Scalar = T;
-    const RUN: u32 = 32;
     const REGISTERS: [u32; 2] = [128, 168];
     const TUNED: bool = true;
-
-    #[inline(always)]
-    fn parts(&self) -> u32 {
-        1
-    }
 
     #[inline(always)]
     fn run<R: Real<Scalar = T>>(&self, x: &Site<R>, _: u32) -> [R; 12] {
@@ -74,7 +68,6 @@ impl<T: Scalar> StoredSums<'_, T> {
 
 impl<T: Scalar> Kernel<4> for StoredSums<'_, T> {
     type Scalar = f64;
-    const RUN: u32 = 32;
     const REGISTERS: [u32; 2] = [168; 2];
 
     #[inline(always)]

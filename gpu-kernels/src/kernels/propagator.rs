@@ -18,12 +18,6 @@ pub struct Potential<'a, T> {
 
 impl<T: Scalar> Kernel<0> for Potential<'_, T> {
     type Scalar = f64;
-    const RUN: u32 = 32;
-
-    #[inline(always)]
-    fn parts(&self) -> u32 {
-        1
-    }
 
     #[inline(always)]
     fn run<R: Real<Scalar = f64>>(&self, x: &Site<R>, _: u32) -> [R; 0] {
@@ -52,12 +46,6 @@ pub struct GluonPower<'a> {
 
 impl Kernel<0> for GluonPower<'_> {
     type Scalar = f64;
-    const RUN: u32 = 32;
-
-    #[inline(always)]
-    fn parts(&self) -> u32 {
-        1
-    }
 
     #[inline(always)]
     fn run<R: Real<Scalar = f64>>(&self, x: &Site<R>, _: u32) -> [R; 0] {

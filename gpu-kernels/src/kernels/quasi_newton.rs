@@ -53,12 +53,6 @@ pub struct Absorb<'a>(pub History<'a>);
 
 impl Kernel<ABSORB_SUMS> for Absorb<'_> {
     type Scalar = f32;
-    const RUN: u32 = 32;
-
-    #[inline(always)]
-    fn parts(&self) -> u32 {
-        1
-    }
 
     #[inline(always)]
     fn run<R: Real<Scalar = f32>>(&self, x: &Site<R>, _: u32) -> [R; ABSORB_SUMS] {
@@ -90,12 +84,6 @@ pub struct Combine<'a>(pub History<'a>);
 
 impl Kernel<0> for Combine<'_> {
     type Scalar = f32;
-    const RUN: u32 = 32;
-
-    #[inline(always)]
-    fn parts(&self) -> u32 {
-        1
-    }
 
     #[inline(always)]
     fn run<R: Real<Scalar = f32>>(&self, x: &Site<R>, _: u32) -> [R; 0] {

@@ -51,7 +51,6 @@ impl<T: Scalar> SigmaOuter<'_, T> {
 
 impl<T: Scalar> Kernel<0> for SigmaOuter<'_, T> {
     type Scalar = T;
-    const RUN: u32 = 32;
     const REGISTERS: [u32; 2] = [128, 168];
     const TUNED: bool = true;
 
@@ -82,12 +81,6 @@ pub struct ToUkqcd<'a, T> {
 
 impl<T: Scalar> Kernel<0> for ToUkqcd<'_, T> {
     type Scalar = T;
-    const RUN: u32 = 32;
-
-    #[inline(always)]
-    fn parts(&self) -> u32 {
-        1
-    }
 
     #[inline(always)]
     fn run<R: Real<Scalar = T>>(&self, x: &Site<R>, _: u32) -> [R; 0] {

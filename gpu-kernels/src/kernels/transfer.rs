@@ -22,7 +22,6 @@ pub struct Transfer<'a> {
 
 impl Kernel<0> for Transfer<'_> {
     type Scalar = f64;
-    const RUN: u32 = 32;
 
     #[inline(always)]
     fn parts(&self) -> u32 {
@@ -68,7 +67,6 @@ pub struct ImportMatrices<'a, T> {
 
 impl<T: Scalar> Kernel<3> for ImportMatrices<'_, T> {
     type Scalar = T;
-    const RUN: u32 = 32;
 
     #[inline(always)]
     fn parts(&self) -> u32 {
@@ -103,7 +101,6 @@ pub struct ExportMatrices<'a, T> {
 
 impl<T: Scalar> Kernel<0> for ExportMatrices<'_, T> {
     type Scalar = T;
-    const RUN: u32 = 32;
 
     #[inline(always)]
     fn parts(&self) -> u32 {

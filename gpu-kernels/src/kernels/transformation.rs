@@ -20,7 +20,6 @@ fn transformed<T: Scalar, R: Real>(links: &Links<T>, transformation: &Links<T>, 
 
 impl<T: Scalar> Kernel<0> for ApplyTransformation<'_, T> {
     type Scalar = T;
-    const RUN: u32 = 32;
 
     #[inline(always)]
     fn parts(&self) -> u32 {
@@ -44,12 +43,6 @@ pub struct TimeLinkSum<'a, T> {
 
 impl<T: Scalar> Kernel<18> for TimeLinkSum<'_, T> {
     type Scalar = T;
-    const RUN: u32 = 32;
-
-    #[inline(always)]
-    fn parts(&self) -> u32 {
-        1
-    }
 
     #[inline(always)]
     fn run<R: Real<Scalar = T>>(&self, x: &Site<R>, _: u32) -> [R; 18] {
@@ -68,12 +61,6 @@ pub struct RotateSlices<'a, T> {
 
 impl<T: Scalar> Kernel<0> for RotateSlices<'_, T> {
     type Scalar = T;
-    const RUN: u32 = 32;
-
-    #[inline(always)]
-    fn parts(&self) -> u32 {
-        1
-    }
 
     #[inline(always)]
     fn run<R: Real<Scalar = T>>(&self, x: &Site<R>, _: u32) -> [R; 0] {

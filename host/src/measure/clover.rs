@@ -160,13 +160,12 @@ impl<T: Float> FieldStrength<T> {
     /// Each site's part of the charge.
     pub fn charge_density(&self) -> Result<ChargeDensity> {
         let layout = &self.region.layout;
-        let mut parts = Buffer::<T>::new(&layout.device, 3 * layout.sites_in_memory())?;
-        self.sum(parts.plain_mut())?;
-        let parts = parts.download()?;
-        let slices = layout.own_part(&parts).chunks(3 * layout.lattice.slice_volume()).zip(layout.own_times());
-        let of_site =
-            |site: &[T], t| if self.region.counts(t) { site.iter().map(|part| part.to_f64()).sum() } else { 0.0 };
-        let values = slices.flat_map(|(slice, t)| slice.chunks(3).map(move |site| of_site(site, t))).collect();
+        let mut density = Buffer::<T>::new(&layout.device, layout.sites_in_memory())?;
+        self.sum(density.plain_mut())?;
+        let density = density.download()?;
+        let slices = layout.own_part(&density).chunks(layout.lattice.slice_volume()).zip(layout.own_times());
+        let of_site = |site: &T, t| if self.region.counts(t) { site.to_f64() } else { 0.0 };
+        let values = slices.flat_map(|(slice, t)| slice.iter().map(move |site| of_site(site, t))).collect();
         Ok(ChargeDensity { values, layout: layout.clone() })
     }
 }

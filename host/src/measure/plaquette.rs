@@ -40,7 +40,7 @@ enum Weights {
         ct: f64,
     },
     /// With the sum of all weights.
-    Sites(Field<f64, 6>, f64),
+    Sites(Box<Field<f64, 6>>, f64),
 }
 
 impl PlaquetteWeights {
@@ -79,7 +79,7 @@ impl PlaquetteWeights {
         let slices: Vec<f64> = weights.chunks(6 * lattice.slice_volume()).map(|slice| slice.iter().sum()).collect();
 
         Ok(Self(Weights::Sites(
-            Field::from_array(&layout, 1, weights)?.lasting(),
+            Field::from_array(&layout, 1, weights)?.lasting().into(),
             device.gather(&slices).concat().iter().sum(),
         )))
     }
