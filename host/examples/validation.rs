@@ -1,4 +1,4 @@
-//! The table of `docs/validation.md`: quenched ensembles against published values. It takes 80 s on an H100.
+//! The table of `docs/validation.md`: quenched ensembles against published values. It is meant for a GPU.
 //!
 //! `cargo run --release --features cuda --example validation`
 

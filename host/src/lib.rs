@@ -69,3 +69,7 @@ pub use mpi;
 pub use num_complex::{Complex, Complex32, Complex64};
 pub use precision::{Float, Precision};
 pub use smear::{Ape, Hyp, Projection, Smearing, Stout};
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/library.md")]
+struct Manual;
