@@ -90,18 +90,18 @@ impl Bench {
         Ok((ms, (self.device.take_peak_memory() - before) / sites as u64 + 48 * size_of::<T>() as u64, outcome))
     }
 
-    /// [`once`](Self::once), repeated until no kernel is being tuned.
-    fn tuned<T: Float, V>(
+    /// Calls `work` until its kernels are compiled and tuned.
+    fn warm_up<T: Float, V>(
         &self,
         field: &mut GaugeField<T>,
         original: Option<&GaugeField<T>>,
         work: &mut impl FnMut(&mut GaugeField<T>) -> Result<V>,
-    ) -> Result<(f64, u64, V)> {
+    ) -> Result<()> {
         loop {
             self.device.was_tuning();
-            let result = self.once(field, original, work)?;
+            self.once(field, original, work)?;
             if !self.any(self.device.was_tuning()) {
-                return Ok(result);
+                return Ok(());
             }
         }
     }
@@ -122,7 +122,7 @@ impl Bench {
         mut work: impl FnMut(&mut GaugeField<T>) -> Result<V>,
     ) -> Result<Timing> {
         let (mut field, mut times, mut bytes_per_site) = (self.field()?, Vec::new(), 0);
-        self.tuned(&mut field, original, &mut work)?;
+        self.warm_up(&mut field, original, &mut work)?;
         self.rest();
         while times.len() < 5 || (times.len() < MAX_CALLS && self.any(times.iter().sum::<f64>() < BUDGET_MS)) {
             let ms;
@@ -144,7 +144,7 @@ impl Bench {
         for n in 0..self.fields {
             let original = widened(&chain)?;
             if n == 0 {
-                self.tuned(&mut field, Some(&original), &mut work)?;
+                self.warm_up(&mut field, Some(&original), &mut work)?;
             }
             self.device.release_workspace();
             self.rest();
