@@ -47,7 +47,7 @@ fn bad_links_are_refused<T: Float>(device: &Device) -> Outcome {
 }
 
 fn memory_is_known_beforehand<T: Float>(device: &Device) -> Outcome {
-    let (lattice, huge) = (lattice([16, 16, 16, 8]), lattice([64, 64, 64, 128]));
+    let lattice = lattice([16, 16, 16, 8]);
     let mut fix = GaugeFix::landau();
     fix.tolerance = Some(1.0);
     let (wilson, zeuthen) = (Flow::until(0.01), flow(0.01, FlowAction::Zeuthen, Integrator::default()));
@@ -77,8 +77,7 @@ fn memory_is_known_beforehand<T: Float>(device: &Device) -> Outcome {
         }
         drop(field);
         let (peak, needed) = (device.take_peak_memory(), device.memory_needed::<T>(lattice, operation)?);
-        assert!(peak <= needed, "{operation:?}: {peak} of {needed}");
-        assert!(device.memory_needed::<T>(huge, operation)? as f64 <= limit * huge.volume() as f64, "{operation:?}");
+        assert!(peak <= needed && peak as f64 <= limit * lattice.volume() as f64, "{operation:?}: {peak} of {needed}");
         assert_eq!(device.take_peak_memory(), 0);
     }
     Ok(())
