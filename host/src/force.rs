@@ -1,16 +1,16 @@
 //! The generator Z = TA(Ω U†) of stout smearing, the flows and molecular dynamics, with the workspace that it needs.
 
 use crate::error::require;
-use crate::field::{Field, Matrices};
+use crate::field::{Field, Layout, Matrices, Pass};
 use crate::memory::ALGEBRA;
 use crate::{Float, GaugeField, Result};
 use quatrefoil_kernels::kernels::{
-    Force, PlaneWeights, RectangleForce, Register, Stage, StapleForce, WideRectangles, ZeuthenForce,
+    Force, PlaneWeights, RECTANGLE_SLOTS, RectangleForce, Rectangles, Register, Stage, StapleForce, ZeuthenForce,
 };
 use quatrefoil_kernels::lattice::LinksMut;
 use quatrefoil_kernels::launch::Listed;
 
-/// Below any rounding. Kernels divide by c1, and a smaller one could overflow.
+/// Below any rounding.
 const NEGLIGIBLE_C1: f64 = 1e-20;
 
 /// Ω = (1 - 8 c1) Σ staples + c1 Σ rectangles.
@@ -31,8 +31,10 @@ impl Definition {
         Self { c1, zeuthen: false, dimensions: 4, temporal_weight: 1.0, open_weights: [1.0; 2] }
     }
 
-    pub fn workspace_reals(&self) -> usize {
-        ALGEBRA * (usize::from(self.c1 != 0.0) + usize::from(self.zeuthen))
+    pub fn workspace_reals(&self, layout: &Layout) -> usize {
+        let [ring, all] = [&layout.of_ring(), layout].map(|layout| layout.geometry.extents[3] as usize);
+        let loops = (8 * RECTANGLE_SLOTS as usize * ring).div_ceil(all);
+        loops * usize::from(self.c1 != 0.0) + ALGEBRA * usize::from(self.zeuthen)
     }
 }
 
@@ -59,7 +61,7 @@ pub struct Generator<T> {
     definition: Definition,
     /// Those of the spatial and temporal planes, in the bulk and on the first and last slices.
     weights: [[f64; 2]; 2],
-    wide: Option<Field<T, 8>>,
+    loops: Option<Field<T, 8>>,
     unimproved: Option<Field<T, 8>>,
 }
 
@@ -73,13 +75,9 @@ impl<T: Float> Generator<T> {
         );
         let bulk = [1.0, definition.temporal_weight];
         let edge = if field.is_open() { [0, 1].map(|n| bulk[n] * definition.open_weights[n]) } else { bulk };
-        let workspace = |needed: bool| needed.then(|| Field::workspace(field.layout(), 4)).transpose();
-        Ok(Self {
-            definition,
-            weights: [bulk, edge],
-            wide: workspace(rectangles)?,
-            unimproved: workspace(definition.zeuthen)?,
-        })
+        let loops = rectangles.then(|| Field::workspace(&field.layout().of_ring(), RECTANGLE_SLOTS)).transpose()?;
+        let unimproved = definition.zeuthen.then(|| Field::workspace(field.layout(), 4)).transpose()?;
+        Ok(Self { definition, weights: [bulk, edge], loops, unimproved })
     }
 
     pub fn stage(&mut self, links: &Matrices<T>, update: Update<T>) -> Result<()> {
@@ -105,19 +103,25 @@ impl<T: Float> Generator<T> {
     where
         for<'a> Stage<'a, T, StapleForce<T, WEIGHTED>>: Listed<0>,
         for<'a> Stage<'a, T, RectangleForce<'a, T, WEIGHTED>>: Listed<0>,
-        for<'a> WideRectangles<'a, T, WEIGHTED>: Listed<0>,
+        for<'a> Rectangles<'a, T, WEIGHTED>: Listed<0>,
     {
         let (layout, Definition { c1, dimensions, .. }) = (&links.layout, self.definition);
         let weights = PlaneWeights::<T, WEIGHTED>::new(self.weights[0], self.weights[1], dimensions);
         // Spatial loops stay within their slice.
         let reach = |slices| if dimensions == 4 { slices } else { 0 };
-        let Some(wide) = &mut self.wide else {
+        let Some(loops) = &mut self.loops else {
             return layout.stencil(&[links.halo(reach(1))]).run(&update.with(links, StapleForce { weights }));
         };
-        let kernel = WideRectangles { links: links.view(), out: wide.view_mut(), weights };
-        layout.stencil(&[links.halo(reach(2))]).run(&kernel)?;
-        let (ratio, c1) = (T::from_f64((1.0 - 8.0 * c1) / c1), T::from_f64(c1));
-        let force = RectangleForce { wide: wide.view(), weights, ratio, c1 };
-        layout.stencil(&[links.halo(reach(2)), wide.halo(reach(1))]).run(&update.with(links, force))
+        let (c0, c1) = (T::from_f64(1.0 - 8.0 * c1), T::from_f64(c1));
+        layout.refresh(&links.halo(reach(2)))?;
+        layout.in_slabs(reach(1), |pass, slices, ring| {
+            let launch = layout.on_slices(slices);
+            match pass {
+                Pass::Fill => launch.run(&Rectangles { links: links.view(), out: loops.view_mut(), ring, weights }),
+                Pass::Use => {
+                    launch.run(&update.with(links, RectangleForce { loops: loops.view(), ring, weights, c0, c1 }))
+                }
+            }
+        })
     }
 }

@@ -1,6 +1,7 @@
 //! How much memory an operation needs, before it is run.
 
 use crate::field::Layout;
+use crate::force::Definition;
 use crate::{Device, Float, Flow, GaugeFix, Lattice, Result, Smearing};
 
 /// Something that is done with a gauge field.
@@ -39,18 +40,20 @@ impl Device {
     /// An upper bound on the bytes that an operation takes on this device, the gauge field included. With MPI it is this
     /// rank's share. The CUDA context itself takes another 0.5 GB or so.
     pub fn memory_needed<T: Float>(&self, lattice: Lattice, operation: Operation) -> Result<u64> {
-        let real = size_of::<T>();
+        let (real, layout) = (size_of::<T>(), Layout::new(self, lattice)?);
         let workspace = match operation {
             Operation::Measure => 0,
             Operation::Exchange => 72 * real,
             Operation::FieldStrength => 2 * 48 * real,
-            Operation::Smear(smearing) => smearing.workspace_reals() * real,
-            Operation::Flow(flow) => flow.workspace_bytes(real),
+            Operation::Smear(smearing) => smearing.workspace_reals(&layout) * real,
+            Operation::Flow(flow) => flow.workspace_bytes(&layout, real),
             Operation::Fix(fix) => fix.workspace_bytes(real),
             Operation::Propagator => 64 * 5 + 2 * 16,
-            Operation::Forces(spinors) => (2 * ALGEBRA + 60 + 24 * (spinors + 1)) * real,
+            Operation::Forces(spinors) => {
+                (ALGEBRA + Definition::new(1.0).workspace_reals(&layout) + 60 + 24 * (spinors + 1)) * real
+            }
         };
-        let geometry = Layout::new(self, lattice)?.geometry;
+        let geometry = layout.geometry;
         let sites = u64::from(geometry.strides[3]) * u64::from(geometry.extents[3]);
         Ok(sites * (LINKS * real + workspace + SUMS) as u64 + FIXED_BYTES.min((1 << 20) + 1000 * sites))
     }

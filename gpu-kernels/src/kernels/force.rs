@@ -1,10 +1,6 @@
 //! The generators Z = TA(Ω U^+) of stout smearing, the gradient flows and molecular dynamics.
-//!
-//! Ω = c0 Σ staples + c1 Σ rectangles. Of a link's 18 rectangles, 6 have it as their short side. The other 12 have it
-//! as one half of a long side: [`WideRectangles`] adds those up once for each pair of links, to serve both halves.
 
-use crate::lattice::{Algebras, AlgebrasMut, Links, Site, TIME};
-use crate::launch::Kernel;
+use crate::lattice::{Algebras, Links, Site, TIME};
 use crate::math::{Algebra, Matrix, Real, Scalar, Su3};
 
 pub trait Force<T>: Copy {
@@ -51,23 +47,35 @@ impl<T: Scalar, const WEIGHTED: bool> PlaneWeights<T, WEIGHTED> {
     }
 
     #[inline(always)]
-    fn dimensions(&self) -> u32 {
+    pub(super) fn dimensions(&self) -> u32 {
         if WEIGHTED { self.dimensions } else { 4 }
+    }
+
+    #[inline(always)]
+    fn at<R: Real>(&self, x: &Site<R>) -> Weights<T> {
+        if x.time() == 0 || x.time() + 1 == x.geometry.time_extent { self.edge } else { self.bulk }
+    }
+
+    /// That of the loops of U_μ(x) in the plane with ν.
+    #[inline(always)]
+    pub(super) fn of_plane<R: Real>(&self, x: &Site<R>, mu: u32, nu: u32) -> T {
+        let Weights { spatial, ratios } = self.at(x);
+        let weight = if nu == TIME { spatial * ratios[1] } else { spatial };
+        if WEIGHTED && mu != TIME { weight } else { T::of(1.0) }
     }
 
     /// 2 TA(Σ_ν w_ν S_ν U^+), where `add` adds the paths S_ν of one plane to a sum and `closing` gives U.
     ///
     /// The sum is kept in units of the present plane's weight, so no second sum takes up registers.
     #[inline(always)]
-    fn close<R: Real<Scalar = T>>(
+    pub(super) fn close<R: Real<Scalar = T>>(
         &self,
         x: &Site<R>,
         mu: u32,
         add: impl Fn(Matrix<R>, u32) -> Matrix<R>,
         closing: impl Fn() -> Su3<R>,
     ) -> Algebra<R> {
-        let on_edge = x.time() == 0 || x.time() + 1 == x.geometry.time_extent;
-        let Weights { spatial, ratios } = if on_edge { self.edge } else { self.bulk };
+        let Weights { spatial, ratios } = self.at(x);
         let (mut sum, weighted) = (Matrix::zero(), WEIGHTED && mu != TIME);
         for k in 1..4 {
             let nu = mu ^ k;
@@ -121,101 +129,6 @@ impl<T: Scalar, const WEIGHTED: bool> Force<T> for StapleForce<T, WEIGHTED> {
     }
 }
 
-/// Y_μ(x) = 2 TA(T (U_μ(x) U_μ(x+μ))^+), where T sums the six staples of that pair of links.
-#[repr(C)]
-#[derive(Clone, Copy)]
-pub struct WideRectangles<'a, T, const WEIGHTED: bool> {
-    pub links: Links<'a, T>,
-    pub out: AlgebrasMut<'a, T>,
-    pub weights: PlaneWeights<T, WEIGHTED>,
-}
-
-impl<T: Scalar, const WEIGHTED: bool> Kernel<0> for WideRectangles<'_, T, WEIGHTED> {
-    type Scalar = T;
-    const RUN: u32 = 8;
-    const REGISTERS: [u32; 2] = [80, 128];
-    const TUNED: bool = true;
-
-    #[inline(always)]
-    fn parts(&self) -> u32 {
-        self.weights.dimensions()
-    }
-
-    #[inline(always)]
-    fn run<R: Real<Scalar = T>>(&self, x: &Site<R>, mu: u32) -> [R; 0] {
-        let (line, middle, far) = (self.links.along(mu), x.here + x.hop(mu, 1), x.here + x.hop(mu, 2));
-        let wide = self.weights.close(
-            x,
-            mu,
-            #[inline(always)]
-            |sum, nu| {
-                let (side, up, down) = (self.links.along(nu), x.hop(nu, 1), x.hop(nu, -1));
-                let sum = sum + side.at(x.here) * line.at(x.here + up) * line.at(middle + up) * side.at(far).adj();
-                sum + side.at(x.here + down).adj()
-                    * line.at(x.here + down)
-                    * line.at(middle + down)
-                    * side.at(far + down)
-            },
-            #[inline(always)]
-            || line.at(x.here) * line.at(middle),
-        );
-        self.out.set(x.here, mu, &wide);
-        []
-    }
-}
-
-#[repr(C)]
-#[derive(Clone, Copy)]
-pub struct RectangleForce<'a, T, const WEIGHTED: bool> {
-    pub wide: Algebras<'a, T>,
-    pub weights: PlaneWeights<T, WEIGHTED>,
-    /// c0/c1.
-    pub ratio: T,
-    pub c1: T,
-}
-
-impl<T: Scalar, const WEIGHTED: bool> Force<T> for RectangleForce<'_, T, WEIGHTED> {
-    const REGISTERS: [u32; 2] = [96, 168];
-
-    /// A tall rectangle is a staple whose top is the next link's staple, so the two share their sides.
-    #[inline(always)]
-    fn at<R: Real<Scalar = T>>(&self, links: &Links<T>, x: &Site<R>, mu: u32) -> (Algebra<R>, Su3<R>) {
-        let (line, near, far) = (links.along(mu), x.here, x.here + x.hop(mu, 1));
-        let tall = self.weights.close(
-            x,
-            mu,
-            #[inline(always)]
-            |sum, nu| {
-                let (side, up, down) = (links.along(nu), x.hop(nu, 1), x.hop(nu, -1));
-                let staple = side.at(near + up) * line.at(near + x.hop(nu, 2)) * side.at(far + up).adj();
-                let top = staple.full().add_scaled(R::splat(self.ratio), &line.at(near + up).full());
-                let left = top * side.at(far).adj().full();
-                let sum = sum.add_product(&side.at(near).full(), &left);
-
-                let staple = line.lower_staple(&side, near, far, x.hop(nu, -2));
-                let bottom = staple.full().add_scaled(R::splat(self.ratio), &line.at(near + down).full());
-                let left = bottom * side.at(far + down).full();
-                sum.add_product(&side.at(near + down).adj().full(), &left)
-            },
-            #[inline(always)]
-            || line.at(near),
-        );
-        let behind = near + x.hop(mu, -1);
-        let wide = self.wide.at(behind, mu).rotated(&line.at(behind).adj().full()) + self.wide.at(near, mu);
-        (tall + wide, line.at(near))
-    }
-
-    #[inline(always)]
-    fn unit(&self) -> T {
-        T::of(0.5) * self.c1
-    }
-
-    #[inline(always)]
-    fn dimensions(&self) -> u32 {
-        self.weights.dimensions()
-    }
-}
-
 /// (1 + ∇*∇/12) Z along the link's own axis, for a stored Z. Ramos and Sint (2016).
 #[repr(C)]
 #[derive(Clone, Copy)]
@@ -225,8 +138,8 @@ impl<T: Scalar> Force<T> for ZeuthenForce<'_, T> {
     #[inline(always)]
     fn at<R: Real<Scalar = T>>(&self, links: &Links<T>, x: &Site<R>, mu: u32) -> (Algebra<R>, Su3<R>) {
         let (link, ahead, behind) = (links.at(x.here, mu), x.here + x.hop(mu, 1), x.here + x.hop(mu, -1));
-        let neighbours = self.0.at(ahead, mu).rotated(&link.full())
-            + self.0.at(behind, mu).rotated(&links.at(behind, mu).adj().full());
+        let neighbours =
+            self.0.at(ahead, mu).rotated(&link.full()) + self.0.at(behind, mu).carried(&links.at(behind, mu));
         (neighbours.add_scaled(R::of(10.0), &self.0.at(x.here, mu)), link)
     }
 

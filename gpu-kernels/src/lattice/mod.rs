@@ -3,11 +3,13 @@
 mod cells;
 mod geometry;
 mod paths;
+mod ring;
 mod site;
 mod view;
 
 pub use cells::{Cells, axis_of_colour, corner_of_parity};
 pub use geometry::{Divisor, Geometry};
 pub use paths::{Line, Step, dual_planes};
+pub use ring::Ring;
 pub use site::{Offset, Site, TIME};
 pub use view::{Algebras, AlgebrasMut, GROUP, Links, LinksMut, Plain, PlainMut, View, ViewMut, group_bytes};

@@ -2,7 +2,7 @@
 
 use super::matrix::inner;
 use super::{Complex, Matrix, Real, Su3};
-use core::ops::Add;
+use core::ops::{Add, Sub};
 
 const INVERSE_ROOT_3: f64 = 0.577_350_269_189_625_7;
 
@@ -107,6 +107,12 @@ impl<R: Real> Algebra<R> {
         })
     }
 
+    /// U^+ X U: from the start of a link to its end.
+    #[inline(always)]
+    pub fn carried(&self, link: &Su3<R>) -> Self {
+        self.rotated(&link.adj().full())
+    }
+
     /// 1 + X, made SU(3) row by row.
     #[inline(always)]
     pub fn linear_rotation(&self) -> Su3<R> {
@@ -121,5 +127,13 @@ impl<R: Real> Add for Algebra<R> {
     #[inline(always)]
     fn add(self, other: Self) -> Self {
         components!(|a| self.0[a] + other.0[a])
+    }
+}
+
+impl<R: Real> Sub for Algebra<R> {
+    type Output = Self;
+    #[inline(always)]
+    fn sub(self, other: Self) -> Self {
+        components!(|a| self.0[a] - other.0[a])
     }
 }

@@ -63,6 +63,20 @@ impl Layout {
         Ok(())
     }
 
+    /// Brings a halo up to date, for launches [`on_slices`](Self::on_slices).
+    pub fn refresh(&self, halo: &Halo) -> Result<()> {
+        if self.halo > 0 && halo.is_stale() {
+            self.device.synchronize()?;
+            halo.exchange(self)?;
+        }
+        Ok(())
+    }
+
+    /// A launch over some slices in memory.
+    pub fn on_slices(&self, slices: Range<u32>) -> Launch<'_> {
+        Launch { layout: self, halos: &[], grid: Grid::new(self.geometry, slices) }
+    }
+
     /// A launch over the own sites, of a kernel that reads these halos.
     pub fn stencil<'a>(&'a self, halos: &'a [Halo<'a>]) -> Launch<'a> {
         Launch { layout: self, halos, grid: Grid::new(self.geometry, self.own_slices()) }

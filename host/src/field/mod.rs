@@ -7,6 +7,7 @@ mod gauge;
 mod halo;
 mod layout;
 mod matrices;
+mod slabs;
 mod storage;
 
 pub use algebra::{AlgebraField, algebra_components, algebra_matrix};
@@ -16,4 +17,5 @@ pub use gauge::GaugeField;
 pub(crate) use halo::{HALO_DEPTH, Halo};
 pub(crate) use layout::{Layout, PendingSums, SliceSums};
 pub(crate) use matrices::Matrices;
+pub(crate) use slabs::Pass;
 pub(crate) use storage::Field;

@@ -5,6 +5,7 @@ mod stepper;
 
 use crate::analysis::{SCALE_LEVEL, Scales};
 use crate::error::require;
+use crate::field::Layout;
 use crate::force::Definition;
 use crate::memory::{ALGEBRA, LINKS};
 use crate::{Float, GaugeField, Measurement, Result};
@@ -171,9 +172,9 @@ impl Flow {
         self.scheme().stability / ((12.0 + 4.0 * temporal_weight) * (1.0 - 8.0 * c1.min(0.0)))
     }
 
-    pub(crate) fn workspace_bytes(&self, real: usize) -> usize {
+    pub(crate) fn workspace_bytes(&self, layout: &Layout, real: usize) -> usize {
         let adaptive = if matches!(self.integrator, Integrator::Adaptive(_)) { LINKS * real + ALGEBRA * 4 } else { 0 };
-        (LINKS + ALGEBRA + self.definition().workspace_reals()) * real + adaptive
+        (LINKS + ALGEBRA + self.definition().workspace_reals(layout)) * real + adaptive
     }
 }
 

@@ -7,6 +7,7 @@ mod stout;
 pub use projected::{Ape, Hyp, Projection};
 pub use stout::Stout;
 
+use crate::field::Layout;
 use crate::memory::LINKS;
 use crate::{Float, GaugeField, Result};
 
@@ -34,11 +35,11 @@ macro_rules! smearing_from {
 smearing_from!(Ape, Stout, Hyp);
 
 impl Smearing {
-    pub(crate) fn workspace_reals(&self) -> usize {
+    pub(crate) fn workspace_reals(&self, layout: &Layout) -> usize {
         LINKS
             + match self {
                 Self::Ape(_) => 0,
-                Self::Stout(stout) => stout.definition().workspace_reals(),
+                Self::Stout(stout) => stout.definition().workspace_reals(layout),
                 Self::Hyp(hyp) => 3 * LINKS * if hyp.spatial { 1 } else { 2 },
             }
     }

@@ -47,7 +47,7 @@ fn bad_links_are_refused<T: Float>(device: &Device) -> Outcome {
 }
 
 fn memory_is_known_beforehand<T: Float>(device: &Device) -> Outcome {
-    let lattice = lattice([16, 16, 16, 8]);
+    let (lattice, huge) = (lattice([16, 16, 16, 8]), lattice([64, 64, 64, 128]));
     let mut fix = GaugeFix::landau();
     fix.tolerance = Some(1.0);
     let (wilson, zeuthen) = (Flow::until(0.01), flow(0.01, FlowAction::Zeuthen, Integrator::default()));
@@ -77,7 +77,11 @@ fn memory_is_known_beforehand<T: Float>(device: &Device) -> Outcome {
         }
         drop(field);
         let (peak, needed) = (device.take_peak_memory(), device.memory_needed::<T>(lattice, operation)?);
-        assert!(peak <= needed && peak as f64 <= limit * lattice.volume() as f64, "{operation:?}: {peak} of {needed}");
+        // Only a lattice that is too large to run here holds the rectangles of just some slices.
+        let whole_ring = if matches!(operation, Operation::Flow(flow) if flow == zeuthen) { 768.0 } else { 0.0 };
+        let per_site = peak as f64 / lattice.volume() as f64;
+        assert!(peak <= needed && per_site <= limit + whole_ring, "{operation:?}: {peak} of {needed}");
+        assert!(device.memory_needed::<T>(huge, operation)? as f64 <= limit * huge.volume() as f64, "{operation:?}");
         assert_eq!(device.take_peak_memory(), 0);
     }
     Ok(())
@@ -150,7 +154,9 @@ fn huge_tiled_field(device: &Device) -> Outcome {
         for field in [&mut small, &mut huge] {
             field.overrelax()?;
             field.flow_unobserved(&Flow::until(0.1))?;
+            field.flow_unobserved(&flow(0.05, FlowAction::Zeuthen, Integrator::default()))?;
         }
+        assert!(device.take_peak_memory() <= 2300 * huge.lattice().volume() as u64);
         let (mut means, copies) = (invariants(&huge)?, huge.lattice().volume() / small.lattice().volume());
         means[4] /= copies as f64;
         all_close(&means[..17], &invariants(&small)?[..17], 1e-12);
@@ -159,7 +165,7 @@ fn huge_tiled_field(device: &Device) -> Outcome {
     if std::env::var_os("QUATREFOIL_HUGE").is_none() {
         return Err(Skip {
             need: "huge",
-            reason: "it needs 60 GB on the device and 20 GB on the host: set QUATREFOIL_HUGE".into(),
+            reason: "it needs 70 GB on the device and 20 GB on the host: set QUATREFOIL_HUGE".into(),
         }
         .into());
     }

@@ -4,7 +4,7 @@ use proptest::prelude::any;
 
 tests! {
     each_precision: quda_flows, zeuthen_flow, milc_flows, glu_flow, hirep_flows, openqcd_flow, covariance, requested_times,
-        doubling_takes_the_same_steps, default_accuracy, long_flow_stays_in_su3, unit_field_stays;
+        doubling_takes_the_same_steps, default_accuracy, long_flow_stays_in_su3, unit_field_stays, slabs_change_nothing;
     each_device: orders, instanton, stops_after_the_scales, bad_parameters;
     once: ;
 }
@@ -241,5 +241,14 @@ fn bad_parameters(device: &Device) -> Outcome {
     fails_with(field.flow_unobserved(&flow(1.0, FlowAction::Wilson, Integrator::Rk3(0.2))), "unstable");
     fails_with(field.flow_unobserved(&flow(1.0, FlowAction::Rectangles(f64::NAN), Integrator::default())), "rectangle");
     fails_with(field.flow_unobserved(&flow(1.0, FlowAction::Wilson, Integrator::Adaptive(1e-30))), "cannot meet");
+    Ok(())
+}
+
+/// The large lattice takes its rectangles in two slabs of time, and the small one all at once.
+fn slabs_change_nothing<T: Float>(device: &Device) -> Outcome {
+    let (small, extents) = (rough::<T>(device, [4, 2, 4, 15], 1)?, [32, 32, 32, 15]);
+    let flow = flow(0.01, FlowAction::Symanzik, Integrator::Rk3(0.01));
+    let large = flowed(&tiled(&small, extents, [0; 4])?, &flow)?;
+    assert!(large.to_links()? == tiled(&flowed(&small, &flow)?, extents, [0; 4])?.to_links()?);
     Ok(())
 }

@@ -79,17 +79,32 @@ mod tests {
     use quatrefoil_kernels::lattice::Geometry;
     use quatrefoil_kernels::launch::{Grid, Listed};
 
-    #[test]
-    fn finds_the_fastest_shape_while_the_clock_drifts() {
-        let launch = Launch::new(Plaquette::<f64>::program(), 1, &Grid::new(Geometry::new([32; 4]), 0..32));
-        let fastest = Shape { registers: 255, tile: [32, 2, 2, 1], band: 8 };
-        let (mut search, mut count) = (Search::new(launch), 0);
+    const FASTEST: Shape = Shape { registers: 255, tile: [32, 2, 2, 1], band: 8 };
+
+    fn plaquette() -> Launch {
+        Launch::new(Plaquette::<f64>::program(), 1, &Grid::new(Geometry::new([32; 4]), 0..32))
+    }
+
+    /// While the clock drifts, and each difference from [`FASTEST`] costs this share of the time.
+    fn winner(cost: f64) -> Option<Shape> {
+        let (mut search, mut count) = (Search::new(plaquette()), 0);
         let mut launcher = |shape: Shape, _| {
             count += 1;
-            let faults = [shape.registers != fastest.registers, shape.tile != fastest.tile, shape.band != fastest.band];
+            let faults = [shape.registers != FASTEST.registers, shape.tile != FASTEST.tile, shape.band != FASTEST.band];
             let (stage, clock) = ([0.95, 1.05, 1.0][count % 3], 1.0 + count as f64 / 1000.0);
-            Ok(stage * clock * (1.0 + 0.03 * faults.map(f64::from).iter().sum::<f64>()))
+            Ok(stage * clock * (1.0 + cost * faults.map(f64::from).iter().sum::<f64>()))
         };
-        assert_eq!((0..1000).find_map(|_| search.advance(&mut launcher).unwrap()), Some(fastest));
+        (0..1000).find_map(|_| search.advance(&mut launcher).unwrap())
+    }
+
+    #[test]
+    fn finds_the_fastest_shape() {
+        assert_eq!(winner(0.03), Some(FASTEST));
+    }
+
+    #[test]
+    fn refuses_a_gain_below_the_margin() {
+        assert_ne!(plaquette().default_shape(), FASTEST);
+        assert_eq!(winner(0.01), Some(plaquette().default_shape()));
     }
 }
